@@ -1,0 +1,15 @@
+"""The compiled passes between an RBM's matrix products, imported when first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import binary, draws, units
+
+__all__ = ["binary", "draws", "units"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    return import_module(f".{name}", __name__)
