@@ -1,0 +1,148 @@
+"""`run`, `resume`, `load` and `check`: what Python and the command line both call."""
+
+from collections.abc import Callable, Iterable, Mapping
+from operator import methodcaller
+from pathlib import Path
+from typing import Any
+
+from . import document, folder
+from .dispatch import Dispatcher, Plan
+from .errors import InputError
+from .progress import Progress
+from .registry import installed
+from .result import Result
+from .scenario import Scenario
+from .settings import Table
+from .signals import Interrupted, deferred_signals
+from .state import Run
+from .sweep import sparse_table
+from .sweep_result import SweepResult
+from .trial import Trial, prepare
+
+Source = str | Path | Mapping[str, Any] | Scenario
+
+
+def run(
+    scenario: Source,
+    out: str | Path | None = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    components: Iterable[type] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Any:
+    """Run a scenario, and return its `Result`, or a `SweepResult` if it has a [sweep].
+
+    Args:
+        scenario: A file, a bundled scenario's name, a dict of the same tables, or a `Scenario`.
+        out: The run folder. With none, a run records in memory, and a sweep goes under runs/.
+        overrides: Values by dotted key, like `--set`. None removes a key.
+        components: Classes that the scenario names and no installed plugin offers.
+        workers: Local processes for a sweep; by default, as many as the cores can serve.
+        scheduler: The address of a dask scheduler, to run a sweep on its workers.
+        progress: Show progress on standard error.
+    """
+    path = None if out is None else Path(out)
+    if path:
+        folder.require_vacant(path)
+    classes = _classes(scenario, components)
+    prepared = _prepare(scenario, path, overrides or {}, classes)
+    if isinstance(prepared, Plan):
+        work = methodcaller("begin", prepared, path or folder.fresh_path("sweep"))
+    else:
+        work = methodcaller("begin", prepared)
+    return _supervise(work, isinstance(prepared, Plan), classes, workers, scheduler, progress)
+
+
+def resume(
+    path: str | Path,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    components: Iterable[type] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Any:
+    """Continue a run or a sweep to the result that it would have had unbroken.
+
+    The arguments are those of `run`, but `overrides` may only move [stop] or a data path.
+    """
+    path = Path(path)
+    work = methodcaller("resume", path, overrides or {})
+    return _supervise(work, _is_sweep(path), tuple(components), workers, scheduler, progress)
+
+
+def load(path: str | Path, *, trust: bool = False, components: Iterable[type] = ()) -> Any:
+    """The `Result` or `SweepResult` in a folder, which may still be running.
+
+    No code from the folder runs, unless `trust` is set and the model is defined there.
+    """
+    path = Path(path)
+    reader = SweepResult if _is_sweep(path) else Result
+    return reader.read(path, installed().extended(components), trust=trust)
+
+
+def check(scenario: Source, *, overrides: Mapping[str, Any] | None = None) -> Table:
+    """Refuse what `run` would refuse; otherwise return the tables with every default.
+
+    A sweep's tables come back as written, since its defaults differ from point to point.
+    """
+    prepared = _prepare(scenario, Path("runs"), overrides or {}, _classes(scenario, ()))
+    return prepared.table if isinstance(prepared, Plan) else prepared.scenario.to_table()
+
+
+def _prepare(
+    source: Source, out: Path | None, overrides: Mapping[str, Any], classes: tuple[type, ...]
+) -> Run | Plan:
+    if isinstance(source, Scenario) and not overrides:
+        return prepare(source, out)
+    file = document.find(source) if isinstance(source, str | Path) else None
+    with document.located(file and (file if file == Path(str(source)) else file.name)):
+        if isinstance(source, Scenario):
+            table = sparse_table(source)
+        else:
+            table = document.read(file) if file else document.anchor(source, Path.cwd())
+        table = document.overridden(table, overrides)
+        registry = installed().extended(classes)
+        if "sweep" in table:
+            return Plan.of(table, registry, out or Path("runs"), overrides)
+        return prepare(Scenario.from_table(table, registry), out)
+
+
+def _classes(source: Source, components: Iterable[type]) -> tuple[type, ...]:
+    own = [type(c) for c in source.components()] if isinstance(source, Scenario) else []
+    return tuple(cls for cls in (*components, *own) if cls not in installed().packages)
+
+
+def _is_sweep(path: Path) -> bool:
+    folder.require_run(path)
+    with document.located(path / "scenario.toml"):
+        return "sweep" in document.read(path / "scenario.toml")
+
+
+def _supervise(
+    work: Callable[[Any], Any],
+    is_sweep: bool,
+    classes: tuple[type, ...],
+    workers: int | None,
+    scheduler: str | None,
+    show_progress: bool,
+) -> Any:
+    """Hand `work` a `Trial` or a `Dispatcher` that shows progress and stops for signals."""
+    if not is_sweep and (scheduler or (workers or 1) > 1):
+        raise InputError("Workers and a scheduler are for sweeps, and there is no [sweep] here.")
+    progress = Progress(visible=show_progress)
+    with deferred_signals() as signals:
+        try:
+            if is_sweep:
+                result = work(
+                    Dispatcher(classes, signals, workers, scheduler, progress.show_trials)
+                )
+            else:
+                result = work(Trial(installed().extended(classes), signals, [progress]))
+        finally:
+            progress.stop()
+    if signals.received:
+        raise Interrupted(signals.received, result)
+    return result

@@ -1,0 +1,150 @@
+"""From a scenario to a run that is ready for its next step. Nothing is written here."""
+
+import contextlib
+import functools
+import inspect
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import threadpoolctl
+
+from .components import Learner, Model
+from .data import Data
+from .document import differences
+from .errors import InputError, SettingError
+from .folder import restore
+from .limits import available_cores, require_disk, require_memory
+from .scenario import Scenario
+from .settings import spell, to_table, within
+from .state import Run, Snapshot, Stream
+
+
+def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | None = None) -> Run:
+    """A run at step 0, or at the snapshot's step. Its `scenario` has every default filled in."""
+    threads = scenario.threads or available_cores()
+    _require_fit(scenario.learner, scenario.model)
+    with numerics(threads):
+        data = _load(scenario)
+        digest = data.digest()
+        if snapshot and snapshot.data_digest != digest:
+            source = getattr(scenario.dataset, "path", scenario.dataset.kind)
+            raise SettingError("dataset", f"has changed: {source} is not the data of this run.")
+
+        earlier = snapshot
+        if scenario.start_from:
+            earlier = snapshot or restore(scenario.start_from, required=True)
+            data = data.recoded(earlier.schema)
+        schema = data.standardizing_schema() if scenario.dataset.standardize else data.schema
+        with within("model"):
+            model = scenario.model.build(earlier.schema if earlier else schema)
+        data = data.transformed(model.schema, model.encode)
+        with within("learner"):
+            learner = scenario.learner.prepare(model, data)
+
+        run = Run(
+            attrs.evolve(scenario, model=model, learner=learner, threads=threads), data, folder
+        )
+        run.data_digest = digest
+        _initialize(run)
+        if snapshot:
+            run.restore(snapshot)
+        elif earlier:
+            _inherit(run, earlier)
+        _prepare_observers(run)
+    return run
+
+
+def require_room(runs: Iterable[Run], folder: Path | None, copies: int = 1) -> None:
+    """Refuse runs whose records cannot fit."""
+    sizes: dict[str, float] = {}
+    for run in runs:
+        for observer in run.scenario.observers:
+            sizes[observer.kind] = sizes.get(observer.kind, 0) + copies * observer.size(run)
+    if total := sum(sizes.values()):
+        what = f"By the limit in [stop], the {max(sizes, key=sizes.__getitem__)}"
+        advice = "Record less, or less often, or lower the limit; `resume` can raise it later."
+        if folder:
+            require_disk(total, folder, what, advice)
+        else:
+            require_memory(total, what, advice)
+
+
+@contextlib.contextmanager
+def numerics(threads: int | None) -> Iterator[None]:
+    """Fix the BLAS threads, whose number changes bits. Overflow is reported as divergence."""
+    with _thread_pools(len(sys.modules)).limit(limits=threads), np.errstate(all="ignore"):
+        yield
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_imported: int) -> Any:
+    # Looking for libraries takes milliseconds, and only an import can bring a new one.
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+def _require_fit(learner: Learner, model: Model) -> None:
+    if not isinstance(model, learner.requires):
+        need = (inspect.getdoc(learner.requires) or str(learner.requires)).splitlines()[0]
+        hint = f" Try {model.default_learner}." if model.default_learner else ""
+        raise SettingError(
+            "learner.kind",
+            f'= "{learner.kind}" cannot train the model {model.kind}. It needs: {need}{hint}',
+        )
+
+
+def _load(scenario: Scenario) -> Data:
+    with within("dataset"):
+        data = scenario.dataset.load(Stream.DATA.generator(scenario.seed))
+        if fraction := scenario.dataset.test_fraction:
+            data = data.hold_out("test", fraction, Stream.TEST.generator(scenario.seed))
+    with within("stop"):
+        if share := scenario.stop.validation_fraction:
+            data = data.hold_out("validation", share, Stream.VALIDATION.generator(scenario.seed))
+    return data
+
+
+def _initialize(run: Run) -> None:
+    with within("model"):
+        weights = run.model.initial_weights(Stream.WEIGHTS.generator(run.scenario.seed))
+    run.state.declare({"weights": weights})
+    with within("learner"):
+        run.state.declare(run.learner.initial_state(run))
+    run.state.declare(run.scenario.stop.initial_state(run))
+    run.untrained_loss = run.settled_loss()
+
+
+def _inherit(run: Run, earlier: Snapshot) -> None:
+    model = {"kind": run.model.kind, **to_table(run.model)}
+    for key, old, new in differences(earlier.settings["model"], model):
+        raise SettingError(
+            ".".join(("model", *key)),
+            f"= {spell(new)}, but start_from names a run with {spell(old)}. "
+            "Leave out [model] to take that run's.",
+        )
+    if earlier.estimate.shape != run.weights.shape:
+        raise InputError("start_from names a run whose weights do not fit this model.")
+    state = {name: array for name, array in earlier.state.items() if not name.startswith("best_")}
+    if earlier.settings["learner"]["kind"] == run.learner.kind:
+        run.learner.inherit(run, state)
+    else:
+        logging.getLogger("hinfsim").info("The learner differs, so only the weights carry over.")
+    if earlier.settings["learner"]["kind"] != run.learner.kind or earlier.state.get("best_step"):
+        for name in {"weights", "estimate"}.intersection(run.state):
+            run.state[name] = earlier.estimate
+    else:
+        run.weights = state["weights"]
+    run.forget_loss()
+
+
+def _prepare_observers(run: Run) -> None:
+    observers = []
+    for observer in run.scenario.observers:
+        with within(f"observers.{observer.kind}"):
+            observers.append(observer.prepare(run))
+    if observers:
+        run.scenario = attrs.evolve(run.scenario, observers=tuple(observers))

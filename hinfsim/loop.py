@@ -1,0 +1,97 @@
+"""The loop: hand the learner spans of steps, and let the observers look in between."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .assembly import numerics
+from .components import Span, Watcher
+from .encoding import Array
+from .state import Run
+
+SPAN_SECONDS = 0.1
+MAX_SPAN_STEPS = 1 << 18  # Bounds the memory for a span's sample order.
+RUIN_FACTOR = 100  # A run that ends with this many times its untrained loss has diverged.
+
+
+def drive(run: Run, watchers: Sequence[Watcher], interrupted: Callable[[], bool]) -> None:
+    """Take the run to its end, or until `interrupted()`, and set its status."""
+    with numerics(run.scenario.threads):
+        try:
+            run.watchers = list(watchers)
+            for observer in run.scenario.observers:
+                run.watchers.append(observer.open(run))
+            _take_spans(run, interrupted)
+            run.settled_loss()  # For the summary.
+            if run.status in ("converged", "finished"):
+                run.evaluation = run.model.evaluate(run)
+        except Exception:
+            # The state may be half updated: observers keep what they have, and save none of it.
+            run.status = "failed"
+            for watcher in run.watchers:
+                with contextlib.suppress(Exception):
+                    watcher.close(run)
+            raise
+        for watcher in run.watchers:
+            watcher.close(run)
+
+
+def _take_spans(run: Run, interrupted: Callable[[], bool]) -> None:
+    stop = run.scenario.stop
+    last_step = stop.last_step(run)
+    target = -math.inf if stop.loss is None else stop.loss
+    wants_losses = stop.loss is not None or any(w.wants_losses() for w in run.watchers)
+
+    _judge(run, np.empty(0), interrupted=False)
+    if run.status != "diverged" and (not run.resumed or run.status != "running"):
+        for watcher in run.watchers:
+            watcher.observe(run)
+    due = [watcher.due(run) for watcher in run.watchers]
+
+    budget = 1
+    while run.status == "running":
+        validation = run.next_epoch_step if stop.validation_fraction else None
+        begin = run.step
+        end = min(step for step in (last_step, begin + budget, validation, *due) if step)
+        started = time.perf_counter()
+        steps, losses = run.take(Span(end - begin, wants_losses, target))
+        pace = (run.step - begin) / (time.perf_counter() - started)
+        budget = max(1, min(int(pace * SPAN_SECONDS), MAX_SPAN_STEPS))
+        if not begin < run.step <= end:
+            raise RuntimeError(
+                f"A span from step {begin} to {end} left run.step at {run.step}. A learner's "
+                "advance() must add its steps to run.step, and an observer's due() must be later."
+            )
+
+        _judge(run, losses, interrupted())
+        if run.status == "diverged":
+            sound = np.logical_and.accumulate(np.isfinite(losses))
+            steps, losses = steps[sound], losses[sound]
+        for i, watcher in enumerate(run.watchers):
+            watcher.after_span(run, steps, losses)
+            if run.status != "diverged" and (run.status != "running" or due[i] == run.step):
+                watcher.observe(run)
+                due[i] = watcher.due(run)
+
+
+def _judge(run: Run, losses: Array, interrupted: bool) -> None:
+    """End the run if it should end here."""
+    if name := run.state.first_not_finite():
+        run.status, run.reason = "diverged", f"the state {name!r} is no longer finite"
+        return
+    if not np.isfinite(losses).all():
+        run.status, run.reason = "diverged", "the loss is no longer finite"
+        return
+    if run.step:
+        run.scenario.stop.keep_best(run)
+    if verdict := run.scenario.stop.verdict(run):
+        run.status, run.reason = verdict
+        loss = run.settled_loss()
+        if not math.isfinite(loss) or 0 < RUIN_FACTOR * run.untrained_loss < loss:
+            run.status = "diverged"
+            run.reason = f"the loss rose from {run.untrained_loss:.4g} to {loss:.4g}"
+    elif interrupted:
+        run.status, run.reason = "interrupted", "it was told to stop"

@@ -1,0 +1,283 @@
+"""The run: all that changes while a learner learns."""
+
+import enum
+import functools
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+import numpy as np
+
+from .components import Learner, Probe, Span, Watcher
+from .data import Data
+from .document import detach
+from .encoding import Array
+from .errors import InputError
+from .evaluation import Evaluation
+from .schema import Rows, Schema
+from .settings import Table
+from .stop import validation_loss
+
+if TYPE_CHECKING:
+    from .scenario import Scenario
+
+Cached = TypeVar("Cached")
+
+# Shuffles are drawn for about this many rows at once, since seeding costs more than a short epoch.
+_SHUFFLE_BLOCK = 1024
+
+
+class Stream(enum.IntEnum):
+    """Independent random streams, so that a change of learner changes nothing else."""
+
+    DATA = 0
+    TEST = 1
+    VALIDATION = 2
+    WEIGHTS = 3
+    ORDER = 4
+    LEARNER = 5
+    PROBES = 6
+
+    def generator(self, seed: int, *position: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(self, *position)))
+
+
+class State(dict[str, Array]):
+    """Named arrays. Assigning to one copies into it, so its shape and type never change."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name not in self:
+            raise KeyError(f"{name!r} is not in the state; return it from initial_state().")
+        if value is not self[name]:
+            np.copyto(self[name], value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, (dict(self),)
+
+    def declare(self, arrays: Mapping[str, Any]) -> None:
+        self.update({name: np.array(value, order="C") for name, value in arrays.items()})
+
+    def first_not_finite(self) -> str | None:
+        return next((name for name, array in self.items() if not np.isfinite(array).all()), None)
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Snapshot:
+    """All that resuming and predicting need."""
+
+    step: int
+    state: Mapping[str, Array]
+    generator: Table
+    schema: Schema
+    settings: Table
+    data_digest: str
+    exhibits: Mapping[str, Array]
+
+    @property
+    def estimate(self) -> Array:
+        return _estimate(self.state)
+
+
+class Run:
+    """A scenario under way. `hinfsim.start` makes one."""
+
+    def __init__(self, scenario: "Scenario", data: Data, folder: Path | None) -> None:
+        self.scenario = scenario
+        self.model: Any = scenario.model  # Whatever class the learner `requires`.
+        self.learner: Learner = scenario.learner
+        self.folder = folder  # None for a run in memory.
+        self.step = 0
+        self.state = State()
+        self.rng = Stream.LEARNER.generator(scenario.seed)
+
+        self.status = "running"
+        self.reason = ""
+        self.resumed = False
+        self.data_digest = ""
+        self.untrained_loss = np.inf
+        self.watchers: list[Watcher] = []
+        self.records: dict[str, Any] = {}  # What observers kept in memory, by their kind.
+        self.evaluation = Evaluation()
+        self._settled: tuple[int, float]  # The latest step whose loss is known, and that loss.
+        self._use(data)
+
+    def _use(self, data: Data) -> None:
+        self.data = data
+        self.rows_per_step = min(self.learner.rows_per_step(len(data.train)), len(data.train))
+        self.steps_per_epoch = -(-len(data.train) // self.rows_per_step)
+        self.first_step = self.step  # Epochs count from the step at which these rows arrived.
+        self._cache: dict[Any, Any] = {}
+        self._shuffled = (-1, np.empty(0, int))
+        self.forget_loss()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A cache may hold views of the state, which would come back as copies.
+        return {**vars(self), "_cache": {}, "watchers": []}
+
+    # What a learner uses
+
+    @property
+    def weights(self) -> Array:
+        return self.state["weights"]
+
+    @weights.setter
+    def weights(self, value: Array) -> None:
+        self.state["weights"] = value
+
+    def sample(self) -> tuple[Array, Array]:
+        """The inputs and targets of this step's row."""
+        row = self.step_in_epoch
+        if self.scenario.dataset.shuffle:
+            row = self.order(1)[0]
+        return self.data.train.inputs[row], self.data.train.targets[row]
+
+    def batch(self) -> Rows:
+        """This step's rows, for a learner that takes several. An epoch's last may be fewer."""
+        rows = self.data.train
+        if self.steps_per_epoch == 1:
+            return rows
+        start = self.step_in_epoch * self.rows_per_step
+        count = min(self.rows_per_step, len(rows) - start)
+        return rows[self._rows_at(self._epoch * len(rows) + start, count)]
+
+    def order(self, steps: int) -> Array:
+        """The row that each of the next steps takes, for a learner that takes one a step."""
+        return self._rows_at(self.step - self.first_step, steps)
+
+    def cached(self, key: Any, make: Callable[[], Cached]) -> Cached:
+        """Work space, or something derived from the rows. It is not saved, so it is not state."""
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
+
+    def loss(self) -> float:
+        """The loss of the current weights on the training rows."""
+        return float(self.model.loss(self.weights, self.data.train))
+
+    # Where the run is
+
+    @property
+    def step_in_epoch(self) -> int:
+        return (self.step - self.first_step) % self.steps_per_epoch
+
+    @property
+    def next_epoch_step(self) -> int:
+        return self.step - self.step_in_epoch + self.steps_per_epoch
+
+    @property
+    def epochs(self) -> float:
+        return (self.step - self.first_step) / self.steps_per_epoch
+
+    @property
+    def _epoch(self) -> int:
+        return (self.step - self.first_step) // self.steps_per_epoch
+
+    # What an observer uses
+
+    @property
+    def estimate(self) -> Array:
+        """The weights that predict: early stopping's best, the learner's estimate, or its own."""
+        return _estimate(self.state)
+
+    def settled_loss(self) -> float:
+        """`loss()`, computed at most once for a step. Use it between spans only."""
+        if self._settled[0] != self.step:
+            self._settled = (self.step, self.loss())
+        return self._settled[1]
+
+    def forget_loss(self) -> None:
+        """Say that the weights or the rows changed without a step."""
+        self._settled = (-1, np.nan)
+
+    @property
+    def latest_loss(self) -> float:
+        """The loss when it was last computed."""
+        return self._settled[1]
+
+    def probe_rng(self) -> np.random.Generator:
+        """Randomness for probes and metrics. It follows from the seed and the step."""
+        return Stream.PROBES.generator(self.scenario.seed, self.step)
+
+    def probes(self) -> dict[str, list[Probe]]:
+        """The parts of every probe, by name."""
+        declared = [Probe("loss", self.settled_loss)]
+        declared += [*self.model.probes(self), *self.learner.probes(self)]
+        if self.data.validation is not None:
+            declared.append(Probe("validation_loss", functools.partial(validation_loss, self)))
+        probes: dict[str, list[Probe]] = {}
+        for probe in declared:
+            probes.setdefault(probe.name, []).append(probe)
+        for name in self.state:
+            probes.setdefault(name, [Probe(name, functools.partial(self.state.__getitem__, name))])
+        return probes
+
+    # What drives a run
+
+    def take(self, span: Span) -> tuple[Array, Array]:
+        """Let the learner advance. Returns the steps and losses of the epochs that it scored."""
+        first = self.next_epoch_step
+        losses = np.asarray(self.learner.advance(self, span), dtype=float)
+        steps = np.arange(first, first + len(losses) * self.steps_per_epoch, self.steps_per_epoch)
+        if len(losses):
+            self._settled = (int(steps[-1]), float(losses[-1]))
+        return steps, losses
+
+    def feed(self, inputs: Any, targets: Any = None) -> None:
+        """Go on with other training rows, in the user's units. The scaling and state stay."""
+        rows = self.model.encode(self.data.schema.read(inputs, targets))
+        if not len(rows):
+            raise InputError("The data has no rows.")
+        self._use(Data(schema=self.data.schema, train=rows))
+
+    def snapshot(self) -> Snapshot:
+        """The run as it is now. The arrays are not copied."""
+        return Snapshot(
+            step=self.step,
+            state=self.state,
+            generator=dict(self.rng.bit_generator.state),
+            schema=self.data.schema,
+            settings=detach(self.scenario.to_table())[0],
+            data_digest=self.data_digest,
+            exhibits=self.evaluation.exhibits,
+        )
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if _shapes(snapshot.state) != _shapes(self.state):
+            raise InputError(
+                f"The checkpoint holds the state {_shapes(snapshot.state)}, but the learner "
+                f"{self.learner.kind} now keeps {_shapes(self.state)}."
+            )
+        for name, array in snapshot.state.items():
+            self.state[name] = array
+        self.rng.bit_generator.state = snapshot.generator
+        self._use(self.data)
+        self.step, self.first_step, self.resumed = snapshot.step, 0, True
+
+    def _rows_at(self, position: int, count: int) -> Array:
+        """A stretch of the endless sequence of epochs."""
+        rows = len(self.data.train)
+        if rows == 1 or not self.scenario.dataset.shuffle:
+            return np.arange(position, position + count) % rows
+        size = max(1, _SHUFFLE_BLOCK // rows) * rows
+        first, start = divmod(position, size)
+        last = first + max(start + count - 1, 0) // size
+        pieces = [self._shuffle(block, size) for block in range(first, last + 1)]
+        return (pieces[0] if first == last else np.concatenate(pieces))[start : start + count]
+
+    def _shuffle(self, block: int, size: int) -> Array:
+        if self._shuffled[0] != block:
+            rng = Stream.ORDER.generator(self.scenario.seed, self.first_step, block)
+            epochs = np.arange(size).reshape(-1, len(self.data.train)) % len(self.data.train)
+            self._shuffled = (block, rng.permuted(epochs, axis=1, out=epochs).ravel())
+        return self._shuffled[1]
+
+
+def _estimate(state: Mapping[str, Array]) -> Array:
+    if state.get("best_step", 0):
+        return state["best_weights"]
+    return state.get("estimate", state["weights"])
+
+
+def _shapes(state: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:
+    return {name: state[name].shape for name in sorted(state)}

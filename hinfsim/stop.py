@@ -1,0 +1,73 @@
+"""When a run ends: a limit, a loss target, and early stopping."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from .errors import SettingError
+from .settings import setting
+
+if TYPE_CHECKING:
+    from .state import Run
+
+
+@attrs.frozen(kw_only=True)
+class Stop:
+    """The [stop] table. A run ends at whichever of these comes first."""
+
+    epochs: int | None = setting(None, at_least=0, at_most=10**12, help="Passes over the rows.")
+    steps: int | None = setting(None, at_least=0, at_most=10**15, help="Updates.")
+    loss: float | None = setting(None, at_least=0, help="Loss to reach; tested after each epoch.")
+    patience: int | None = setting(
+        None,
+        at_least=1,
+        help="Epochs to wait for a lower validation loss. The best weights predict.",
+    )
+    validation_fraction: float | None = setting(
+        None, above=0, below=1, help="Share of training rows that validate; 0.1 with patience."
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.epochs is None and self.steps is None:
+            raise SettingError("epochs", "is missing; a run needs a limit of epochs or steps.")
+        if self.patience and self.validation_fraction is None:
+            object.__setattr__(self, "validation_fraction", 0.1)
+
+    def last_step(self, run: "Run") -> int:
+        by_epochs = None if self.epochs is None else self.epochs * run.steps_per_epoch
+        return min(limit for limit in (self.steps, by_epochs) if limit is not None)
+
+    def initial_state(self, run: "Run") -> dict[str, Any]:
+        if not self.validation_fraction:
+            return {}
+        return {"best_weights": run.weights, "best_validation_loss": 0.0, "best_step": 0}
+
+    def keep_best(self, run: "Run") -> None:
+        """At the end of an epoch, remember the weights if they validate better than any before."""
+        if not self.validation_fraction or run.step_in_epoch:
+            return
+        loss, state = validation_loss(run), run.state
+        if loss < (state["best_validation_loss"] if state["best_step"] else math.inf):
+            state["best_weights"] = state.get("estimate", run.weights)
+            state["best_validation_loss"] = loss
+            state["best_step"] = run.step
+
+    def verdict(self, run: "Run") -> tuple[str, str] | None:
+        """The status and its reason, if the run ends at this step."""
+        if run.step and not run.step_in_epoch:
+            if self.loss is not None and run.settled_loss() <= self.loss:
+                return "converged", "the loss target was met"
+            waited = (run.step - run.state.get("best_step", 0)) // run.steps_per_epoch
+            if self.patience and waited >= self.patience:
+                return "finished", f"the validation loss was at its best {waited} epochs before"
+        return ("finished", "the limit was reached") if run.step >= self.last_step(run) else None
+
+
+def validation_loss(run: "Run") -> float:
+    """The model's loss on the validation rows; for a series, that of a free run."""
+    rows, weights = run.data.parts()["validation"], run.state.get("estimate", run.weights)
+    if run.data.schema.lags:
+        return float(np.square(rows.targets - run.model.simulate(weights, rows.inputs)).sum())
+    return run.model.loss(weights, rows)

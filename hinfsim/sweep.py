@@ -1,0 +1,105 @@
+"""A sweep: one scenario, varied over a grid, named cases and seeds."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from . import document
+from .errors import SettingError
+from .scenario import ROLES, Scenario
+from .settings import Table, from_table, setting, settings_of, spell, within
+
+MAX_POINTS = 10_000
+MAX_TRIALS = 100_000
+
+
+@attrs.frozen
+class Point:
+    """One combination of a case and the grid's values."""
+
+    folder: str
+    case: str
+    values: Table
+    table: Table
+
+    @property
+    def label(self) -> str:
+        values = [f"{key} = {spell(value)}" for key, value in self.values.items()]
+        return ", ".join(filter(None, [self.case, *values])) or "all"
+
+
+@attrs.frozen(kw_only=True)
+class Sweep:
+    """The [sweep] table."""
+
+    trials: int = setting(1, at_least=1, at_most=MAX_TRIALS, help="Seeds: seed, seed + 1, and on.")
+    grid: dict[str, Any] = setting({}, help="A list of values for each dotted key; all combine.")
+    cases: dict[str, dict[str, Any]] = setting({}, help="Named variants, crossed with the grid.")
+
+    def __attrs_post_init__(self) -> None:
+        grid = {".".join(key): values for key, values in document.flatten(self.grid).items()}
+        for key, values in grid.items():
+            if not isinstance(values, list | tuple | range) or not values:
+                raise SettingError(f'grid."{key}"', f"= {spell(values)} must be a list of values.")
+        object.__setattr__(self, "grid", {key: list(values) for key, values in grid.items()})
+        points = max(1, len(self.cases)) * math.prod(map(len, grid.values()))
+        if points > MAX_POINTS or points * self.trials > MAX_TRIALS:
+            raise SettingError(
+                "grid",
+                f"gives {points:,} points and {points * self.trials:,} trials; "
+                f"the limits are {MAX_POINTS:,} and {MAX_TRIALS:,}.",
+            )
+
+    @classmethod
+    def of(cls, table: Table) -> "Sweep":
+        if not isinstance(table["sweep"], Mapping):
+            raise SettingError("sweep", f"= {spell(table['sweep'])} must be a table.")
+        with within("sweep"):
+            return from_table(cls, table["sweep"], "[sweep]")
+
+    def points(self, table: Table) -> Iterator[Point]:
+        """The scenario of each point: the base, changed by the case, and then by the grid."""
+        base = {"threads": 1, **document.assigned(table, ("sweep",), None)}
+        variants = list(itertools.product(self.cases or [""], *self.grid.values()))
+        for number, (case, *choice) in enumerate(variants, start=1):
+            values = dict(zip(self.grid, choice, strict=True))
+            point = _changed(base, self.cases.get(case, {}))
+            # Whole tables first, so that "learner.gamma" applies to each "learner" of a grid.
+            for key in sorted(values, key=lambda key: key.count(".")):
+                point = _changed(point, {key: values[key]})
+            if "sweep" in point:
+                raise SettingError("sweep", "cannot change [sweep] itself.")
+            # The number keeps names apart, and the pattern keeps them inside the sweep's folder.
+            words = [case, *(f"{key.rpartition('.')[2]}-{spell(v)}" for key, v in values.items())]
+            slug = re.sub(r"[^A-Za-z0-9.]+", "-", "-".join(words))[:60].strip("-.")
+            folder = f"{number:0{len(str(len(variants)))}}-{slug or 'trials'}"
+            yield Point(folder, case, values, point)
+
+
+def sparse_table(scenario: Scenario) -> Table:
+    """A scenario's table without its defaults, which would not suit another kind of a sweep."""
+    table = scenario.to_table()
+    for role in ROLES:
+        component = getattr(scenario, role)
+        for field in settings_of(type(component)):
+            value = getattr(component, field.name)
+            if type(value) is type(field.default) and value == field.default:
+                table[role].pop(field.name, None)
+    return table
+
+
+def _changed(table: Any, changes: Mapping[str, Any]) -> Table:
+    """Tables merge key by key, but one with a kind replaces the whole of the base's."""
+    for dotted, value in changes.items():
+        key = tuple(dotted.split("."))
+        if isinstance(value, Mapping) and "kind" not in value:
+            current = table
+            for name in key:
+                current = current.get(name) if isinstance(current, dict) else None
+            value = _changed(current if isinstance(current, dict) else {}, value)
+        table = document.assigned(table, key, value)
+    return table
