@@ -12,12 +12,22 @@ import numpy as np
 from hinfsim import Array, Data, InputError, Learner, Run, SettingError, require_memory, setting
 
 from . import rules
-from .machine import Visible
+from .machine import Machine, Visible
 from .models import Rbm
 from .sampler import Phase, Sampler
 from .schedule import Schedule, extremes, value_at
 
 LARGEST_SIGMA_STEP = 0.1  # In log sigma.
+PRIOR_ROWS = 32
+
+
+def _prior_rows_setting() -> Any:
+    return setting(
+        None,
+        at_least=0,
+        help="Imaginary rows that steady the step on small batches. "
+        f"The default is {PRIOR_ROWS}, or the paper's 0 if gamma is set and batch_size is not.",
+    )
 
 
 @attrs.frozen(kw_only=True)
@@ -75,7 +85,7 @@ class Contrastive(RbmLearner):
         if self.persistent:
             H[:] = sampler.draw_hidden(model.P)
 
-        size = self.step_size(run, data)
+        size = self.step_size(run, machine, data)
         if not run.model.learns_sigma:
             return self.move(sampler, data, model, size)
         # 2 is the curvature of a Gaussian's likelihood in log sigma.
@@ -86,7 +96,7 @@ class Contrastive(RbmLearner):
         return None
 
     @abc.abstractmethod
-    def step_size(self, run: Run, data: Phase) -> float: ...
+    def step_size(self, run: Run, machine: Machine, data: Phase) -> float: ...
 
     @abc.abstractmethod
     def move(self, sampler: Sampler, data: Phase, model: Phase, size: float) -> None: ...
@@ -100,9 +110,12 @@ class Cd(Contrastive):
         None, above=0, help="The step size. The default follows the curvature, and is stable."
     )
 
-    def step_size(self, run: Run, data: Phase) -> float:
+    def step_size(self, run: Run, machine: Machine, data: Phase) -> float:
         if self.rate is None:
-            return min(0.1, 1 / _curvature(run, data, data.visible.mean_square))
+            rows = len(data.visible)
+            trust = rows / (rows + PRIOR_ROWS)  # A few rows give a noisy gradient.
+            rate = min(0.1, 1 / _curvature(run, data, data.visible.mean_square))
+            return trust * rate / machine.variance
         return value_at(self.rate, run.step)
 
     def move(self, sampler: Sampler, data: Phase, model: Phase, size: float) -> None:
@@ -120,18 +133,20 @@ class AuxMl(Contrastive):
         help="The step is K^-gamma for K parameters. The default follows the curvature.",
     )
     damped: bool = setting(True, help="Shorten Newton's step to a safe one. The paper does not.")
+    prior_rows: float | None = _prior_rows_setting()
 
     def __attrs_post_init__(self) -> None:
         _check_gamma(self.gamma)
 
-    def step_size(self, run: Run, data: Phase) -> float:
+    def step_size(self, run: Run, machine: Machine, data: Phase) -> float:
         if self.gamma is None:
             # Newton's step divides by the mean of x² q, which is about max(u², 1) / 2.
             return min(0.1, 0.5 / _curvature(run, data, np.minimum(data.visible.mean_square, 1)))
         return run.model.size ** -value_at(self.gamma, run.step)
 
     def move(self, sampler: Sampler, data: Phase, model: Phase, size: float) -> None:
-        rules.maximise_likelihood_bound(sampler, data, model, size, self.damped)
+        prior = _prior(self, len(data.visible))
+        rules.maximise_likelihood_bound(sampler, data, model, size, self.damped, prior)
 
 
 @attrs.frozen(kw_only=True)
@@ -151,9 +166,10 @@ class Reconstructing(RbmLearner):
 class AuxRecon(Reconstructing):
     """Maximum reconstruction probability by an auxiliary function (eq. 32-40)."""
 
-    gamma: float | Schedule = setting(
-        1.0, above=0, at_most=1, help="Below 1, steps are longer than the bound allows for."
+    gamma: float | Schedule | None = setting(
+        None, above=0, at_most=1, help="The default is 1. Less lengthens the step past the bound's."
     )
+    prior_rows: float | None = _prior_rows_setting()
 
     def __attrs_post_init__(self) -> None:
         _check_gamma(self.gamma)
@@ -161,14 +177,15 @@ class AuxRecon(Reconstructing):
     def prepare(self, model: Rbm, data: Data) -> Self:
         # A quadratic bound still gains when its step is stretched by up to 2.
         limit = round(1 - math.log(2) / math.log(max(model.visible, model.hidden) + 1), 2)
-        if extremes(self.gamma)[0] < limit:
+        if extremes(self.gamma or 1)[0] < limit:
             logging.getLogger("hinfsim").warning(
                 f"At this size, {self.kind} can diverge where gamma is below {limit}."
             )
         return super().prepare(model, data)
 
     def learn(self, run: Run, sampler: Sampler, batch: Visible) -> None:
-        rules.maximise_reconstruction_bound(sampler, batch, value_at(self.gamma, run.step))
+        gamma = value_at(self.gamma or 1, run.step)
+        rules.maximise_reconstruction_bound(sampler, batch, gamma, _prior(self, len(batch)))
 
 
 @attrs.frozen(kw_only=True)
@@ -183,12 +200,18 @@ class RidgeRecon(Reconstructing):
         return super().prepare(model, data)
 
     def learn(self, run: Run, sampler: Sampler, batch: Visible) -> None:
-        rules.fit_decoder(sampler.machine, batch, self.ridge)
+        rules.fit_decoder(sampler.machine, batch, self.ridge, share=1 / run.steps_per_epoch)
 
 
 def _check_gamma(gamma: float | Schedule | None) -> None:
     if gamma is not None and extremes(gamma)[1] > 1:
         raise SettingError("gamma", f"reaches {extremes(gamma)[1]}; it must be at most 1.")
+
+
+def _prior(learner: AuxMl | AuxRecon, rows: int) -> float:
+    if learner.prior_rows is not None:
+        return learner.prior_rows / rows
+    return 0 if learner.gamma and not learner.batch_size else PRIOR_ROWS / rows
 
 
 def _curvature(run: Run, data: Phase, powers: Array) -> float:

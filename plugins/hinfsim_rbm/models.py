@@ -44,6 +44,9 @@ class Rbm(Model):
 
     hidden: int = setting(64, at_least=1, at_most=10**6, help="Hidden units.")
     init_range: float = setting(0.02, at_least=0, help="W, b and c start uniform within ± this.")
+    init_activity: float | None = setting(
+        None, above=0, below=1, help="Set c so that each hidden unit starts about this often on."
+    )
     dtype: Literal["float32", "float64"] = setting("float32", help="Precision of the weights.")
     anneal_steps: int = setting(
         1000,
@@ -78,17 +81,27 @@ class Rbm(Model):
         return built
 
     def initial_weights(self, rng: np.random.Generator) -> Array:
-        return (self.init_range * rng.uniform(-1, 1, self.size)).astype(self.dtype)
+        drawn = self.init_range * rng.uniform(-1, 1, self.size)
+        sigma = self._given_sigma() if self.learns_sigma else ()
+        weights = np.concatenate([drawn, sigma], dtype=self.dtype)
+        if p := self.init_activity:
+            machine = self.machine(weights)
+            all_off = machine.log_normaliser(machine.offset[None])
+            one_on = machine.log_normaliser(machine.offset + machine.W.T)
+            machine.c[:] = np.log(p / (1 - p)) + all_off - one_on
+        return weights
+
+    def _given_sigma(self) -> Array:
+        return np.ones(self.visible, self.dtype)
 
     @abc.abstractmethod
     def machine(self, weights: Array) -> Machine:
         """The parameters, as views of the weights."""
 
     def _split(self, weights: Array) -> tuple[Array, Array, Array]:
-        W, b, c, _ = np.split(
-            weights, np.cumsum([self.visible * self.hidden, self.visible, self.hidden])
-        )
-        return W.reshape(self.visible, self.hidden), b, c
+        couplings = self.visible * self.hidden
+        W, biases = weights[:couplings], weights[couplings : self.size]
+        return W.reshape(self.visible, self.hidden), biases[: self.visible], biases[self.visible :]
 
     def loss(self, weights: Array, rows: Rows) -> float:
         """The mean squared error of each element's reconstruction."""
@@ -243,10 +256,6 @@ class GbRbm(Rbm):
             raise SettingError("min_sigma", f"= {self.min_sigma} is above the starting sigma.")
         return super().build(schema)
 
-    def initial_weights(self, rng: np.random.Generator) -> Array:
-        weights = super().initial_weights(rng)
-        return np.hstack([weights, self._given_sigma()]) if self.learn_sigma else weights
-
     def machine(self, weights: Array) -> Machine:
         sigma = weights[self.size :] if self.learn_sigma else self._given_sigma()
         return GaussianMachine(*self._split(weights), sigma)
@@ -277,7 +286,7 @@ class BbRbm(Rbm):
         return super().encode(rows)
 
     def machine(self, weights: Array) -> Machine:
-        return BernoulliMachine(*self._split(weights), np.ones(self.visible, self.dtype))
+        return BernoulliMachine(*self._split(weights), self._given_sigma())
 
     def _baselines(self, train: Array) -> dict[str, baselines.MeanLogLikelihood]:
         return baselines.independent_bits(train) if np.isin(train, (0, 1)).all() else {}

@@ -2,6 +2,10 @@
 
 Every increment is worked out from the old parameters. The symbols are those of `machine`, with
 X and Q for the model's samples of U and their P. Rules may write over the phases that they take.
+
+The auxiliary-function rules divide by a curvature that they measure on the batch, and a few rows
+can put it near 0. `prior` adds that of imaginary rows, in which each hidden unit is on half the
+time. It is their number as a multiple of the batch's, and 0 in the paper.
 """
 
 import numpy as np
@@ -13,6 +17,7 @@ from .machine import BernoulliMachine, Machine, Visible
 from .sampler import Phase, Sampler
 
 EPSILON = 1e-8  # A unit that is never on would give 0 / 0.
+TINY = 1e-24  # For a curvature of 0, which comes with a gradient of 0.
 NEGLIGIBLE = 1e-3  # As a share of the data's variance.
 MOST_HALVINGS = 8
 
@@ -28,32 +33,33 @@ def follow_gradient(machine: Machine, data: Phase, model: Phase, rate: float) ->
 
 
 def maximise_likelihood_bound(
-    sampler: Sampler, data: Phase, model: Phase, beta: float, damped: bool
+    sampler: Sampler, data: Phase, model: Phase, beta: float, damped: bool, prior: float = 0
 ) -> None:
     """Eq. 26-28: the bound splits into one concave problem per parameter, with maximum at beta·x.
 
     x has a closed form where the parameter's feature is 0 or 1, and is otherwise Newton's step.
     """
+    floor = EPSILON + prior * sampler.machine.variance / 2
     if isinstance(sampler.machine, BernoulliMachine):
-        xW = _log_ratio(data.correlation, model.correlation)
-        xb = _log_ratio(data.visible.mean, model.visible.mean)
+        xW = _log_ratio(data.correlation, model.correlation, floor)
+        xb = _log_ratio(data.visible.mean, model.visible.mean, floor)
         reach = np.ones_like(model.visible.peak)
     else:
         X = model.visible.U
         curvature = sampler.mean_product("curvature", np.square(X, out=X), model.P)
-        curvature += EPSILON
+        curvature += floor
         xW = np.subtract(data.correlation, model.correlation, out=data.correlation)
         xW /= curvature
-        xb = (data.visible.mean - model.visible.mean) / (model.visible.mean_square + EPSILON)
+        xb = (data.visible.mean - model.visible.mean) / (model.visible.mean_square + floor)
         reach = np.maximum(model.visible.peak, 1e-12)
     if damped:
         xW, xb = _damp(xW, reach[:, None]), _damp(xb, reach)
     xW *= beta
-    sampler.machine.move(xW, beta * xb, beta * _log_ratio(data.hidden, model.hidden))
+    sampler.machine.move(xW, beta * xb, beta * _log_ratio(data.hidden, model.hidden, floor))
 
 
-def _log_ratio(data: Array, model: Array) -> Array:
-    return np.log((data + EPSILON) / (model + EPSILON))
+def _log_ratio(data: Array, model: Array, floor: float) -> Array:
+    return np.log((data + floor) / (model + floor))
 
 
 def _damp(x: Array, reach: Array) -> Array:
@@ -77,13 +83,16 @@ def log_sigma_gradient(machine: Machine, data: Phase, model: Phase) -> Array:
     return squares - 2 * machine.offset * means - coupling
 
 
-def maximise_reconstruction_bound(sampler: Sampler, data: Visible, gamma: float) -> None:
+def maximise_reconstruction_bound(
+    sampler: Sampler, data: Visible, gamma: float, prior: float = 0
+) -> None:
     """Eq. 32-40: for one draw of H, raise a quadratic bound on log p(v | h) + log p(h | v).
 
     With R = U - E[U | H] and D = H - P, the gradient in W is R.T @ H + U.T @ D. That equals
     U.T @ (2H - P) - E[U | H].T @ H, which saves a product.
     """
     machine, rows = sampler.machine, len(data)
+    prior *= machine.variance
     beta_visible, beta_hidden = (len(machine.c) + 1) ** -gamma, (len(machine.b) + 1) ** -gamma
 
     P = np.matmul(data.U, machine.W, out=sampler.scratch("P", rows))
@@ -98,12 +107,13 @@ def maximise_reconstruction_bound(sampler: Sampler, data: Visible, gamma: float)
     step -= correlation
     curvature = sampler.mean_product("curvature", data.squared, L)
     curvature *= 1 / beta_hidden
-    curvature += curvature_W / beta_visible + EPSILON**3  # No curvature comes with no gradient.
+    floor = prior * (1 / 2 / beta_visible + 1 / 4 / beta_hidden) + TINY
+    curvature += curvature_W / beta_visible + floor
     step /= curvature
     machine.move(
         step,
-        beta_visible * (data.mean - mean_u) / curvature_b,
-        beta_hidden * (mean_h - mean_p) / mean_l,
+        beta_visible * (data.mean - mean_u) / (curvature_b + prior),
+        beta_hidden * (mean_h - mean_p) / (mean_l + prior / 4),
     )
 
 
@@ -131,8 +141,8 @@ def _bernoulli_decoder(sampler: Sampler, H: Array, _: Array) -> tuple[Array, ...
     return sampler.mean_product("model", means, H), mean_u, L.T @ H / len(H), mean_l
 
 
-def fit_decoder(machine: Machine, data: Visible, ridge: float) -> None:
-    """Regress the residuals on [H, 1], for the likeliest H, and add the solution to W and b.
+def fit_decoder(machine: Machine, data: Visible, ridge: float, share: float = 1) -> None:
+    """Regress the residuals on [H, 1], for the likeliest H, and add a share of that to W and b.
 
     W also encodes, so a full step can spoil H. It is halved until the error is no worse, or is
     negligible: near the floor, a unit that sits on its threshold would otherwise bar every step.
@@ -143,7 +153,7 @@ def fit_decoder(machine: Machine, data: Visible, ridge: float) -> None:
     kernels.binary.binary_gram(Z, gram)
     gram = machine.variance * (gram + ridge * len(Z) * np.eye(len(gram)))
     R = machine.residuals(U, H)
-    step = np.linalg.solve(gram, Z.astype(U.dtype).T @ R).astype(U.dtype)
+    step = share * np.linalg.solve(gram, Z.astype(U.dtype).T @ R).astype(U.dtype)
 
     variance = (data.mean_square - np.square(data.mean)) @ np.square(machine.sigma)
     allowed = max(machine.sum_of_squares(R), NEGLIGIBLE * len(U) * variance)
