@@ -6,13 +6,15 @@ square matrix, of which only the lower triangle is kept up.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from hinfsim import Array, Probe
 
 from .layers import Layer, split_covariance, split_weights
+
+MOST_EIGENVALUE_WORK = 3000**3  # The sum of the matrices' sizes cubed.
 
 
 def diagonal_covariance(layers: Sequence[Layer], variances: Array) -> Array:
@@ -36,6 +38,18 @@ def full_probes(P: Array) -> Iterator[Probe]:
     yield Probe("covariance_diagonal", P.diagonal, ("weight",))
     yield Probe("covariance_trace", P.trace, ())
     yield Probe("covariance_eigenvalues", lambda: _extreme_eigenvalues(P), ("extreme",))
+
+
+def eigenvalue_range(probes: Iterable[Probe], work: float) -> dict[str, float]:
+    """The least and greatest eigenvalue of any covariance, if that `work` takes only seconds."""
+    if work > MOST_EIGENVALUE_WORK:
+        return {}
+    parts = [probe.read().ravel() for probe in probes if probe.name == "covariance_eigenvalues"]
+    values = np.concatenate(parts)
+    return {
+        "covariance_min_eigenvalue": float(values.min()),
+        "covariance_max_eigenvalue": float(values.max()),
+    }
 
 
 def _layer_probes(n: int, block: Array, fan_in: int) -> Iterator[Probe]:

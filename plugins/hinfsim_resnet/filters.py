@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
-from hinfsim import Array, Data, Probe, Run, require_memory, setting
+from hinfsim import Array, Data, Probe, Result, Run, require_memory, setting
 
 from . import kernels
-from .covariance import decoupled_probes, diagonal_covariance, full_probes
+from .covariance import decoupled_probes, diagonal_covariance, eigenvalue_range, full_probes
 from .kernels.plan import Course, Rule
 from .models import Network
 from .online import OnlineLearner, workspace
@@ -45,6 +45,10 @@ class Filter(OnlineLearner):
     def initial_state(self, run: Run) -> dict[str, Any]:
         own = {"covariance": self.initial_covariance(run), "guard_actions": 0}
         return super().initial_state(run) | own
+
+    @classmethod
+    def health(cls, result: Result) -> dict[str, float]:
+        return {"guard_actions": int(result.state["guard_actions"])}
 
 
 @attrs.frozen(kw_only=True)
@@ -80,6 +84,12 @@ class DecoupledFilter(Filter):
     def probes(self, run: Run) -> Iterator[Probe]:
         yield from super().probes(run)
         yield from decoupled_probes(run.model.layers, run.state["covariance"])
+
+    @classmethod
+    def health(cls, result: Result) -> dict[str, float]:
+        layers, covariance = result.model.layers, result.state["covariance"]
+        work = sum(layer.neurons * layer.fan_in**3 for layer in layers)
+        return eigenvalue_range(decoupled_probes(layers, covariance), work) | super().health(result)
 
 
 @attrs.frozen(kw_only=True)
@@ -167,3 +177,8 @@ class GlobalEhf(Filter):
     def probes(self, run: Run) -> Iterator[Probe]:
         yield from super().probes(run)
         yield from full_probes(run.state["covariance"])
+
+    @classmethod
+    def health(cls, result: Result) -> dict[str, float]:
+        P = result.state["covariance"]
+        return eigenvalue_range(full_probes(P), len(P) ** 3) | super().health(result)

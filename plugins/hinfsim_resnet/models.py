@@ -36,7 +36,7 @@ class Factors(NamedTuple):
 
 @attrs.frozen(kw_only=True)
 class Network(Model):
-    """A stack of layers, evaluated and differentiated by compiled code."""
+    """A model made of layers of neurons, as resnet and linear are."""
 
     default_learner: ClassVar[str | None] = "l-ehhf"
 

@@ -4,8 +4,9 @@ import attrs
 import numpy as np
 import pytest
 
-from hinfsim import InputError, Model, Span
-from hinfsim_resnet import Adam, GlobalEhf, Linear, LocalEhf, LocalEhhf, Sgd
+import hinfsim
+from hinfsim import Arrays, InputError, Model, Scenario, Span, Stop
+from hinfsim_resnet import Adam, GlobalEhf, Linear, LocalEhf, LocalEhhf, Resnet, Sgd
 from tests.resnet.helpers import advance, assert_close, random_problem, random_rows, read, start
 
 GUARDED = {"epsilon0": 1.0, "rho": 0.9, "max_variance": 0.3}
@@ -83,6 +84,27 @@ def test_another_plugins_model_is_learned_like_a_built_in_one(learner, outputs):
     assert_close(outside.take(span), inside.take(span))
     for name, array in inside.state.items():
         assert_close(outside.state[name], array)
+
+
+@pytest.mark.parametrize("learner", LEARNERS[:4], ids=lambda learner: learner.kind)
+def test_a_stored_filter_reports_its_health(learner, tmp_path):
+    X, Y = random_rows(np.random.default_rng(0), 9, 3, 2)
+    scenario = Scenario(
+        dataset=Arrays(inputs=X, targets=Y),
+        model=Resnet(width=3),
+        learner=learner,
+        stop=Stop(steps=20),
+    )
+    hinfsim.run(scenario, out=tmp_path / "run")
+    run = advance(hinfsim.start(scenario), 20)
+    values = np.concatenate([np.linalg.eigvalsh(s).ravel() for s in read(run, "covariance")])
+    assert hinfsim.load(tmp_path / "run").health == pytest.approx(
+        {
+            "covariance_min_eigenvalue": values.min(),
+            "covariance_max_eigenvalue": values.max(),
+            "guard_actions": int(run.state["guard_actions"]),
+        }
+    )
 
 
 def test_a_misshapen_jacobian_is_refused():

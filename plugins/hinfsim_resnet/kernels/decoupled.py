@@ -23,6 +23,7 @@ from .lanes import (
     larger,
     like,
     load_first,
+    prefetch,
     routine,
     scalars,
     stage,
@@ -51,6 +52,7 @@ UNSCALED = 1.0, 1.0
 
 K, ALPHA, PSI = 0, 1, 2
 LEAST_NOISE = 1e-12
+AHEAD = 64  # Entries of Σ between the end of the rows in hand and those being fetched.
 TILE = 32  # Entries of Σ packed at a time, so that a wide layer is read and written in cache.
 
 
@@ -74,12 +76,15 @@ def sweep(
     for i in range(m % 2, m, 2):  # Rows a and b share each load of p, x and psi.
         row_a = sigma + i * (i + 1) // 2
         row_b = row_a + i + 1
+        ahead = row_b + i + AHEAD
         q_a, q_b, x_a, x_b = -k * p[i], -k * p[i + 1], x[i], x[i + 1]
         aa = row_a[i] = fma(q_a, p[i], diagonal_growth * row_a[i])
         ba = row_b[i] = fma(q_b, p[i], growth * row_b[i])
         bb = row_b[i + 1] = fma(q_b, p[i + 1], diagonal_growth * row_b[i + 1])
         psi_a, psi_b = fma(aa, x_a, ba * x_b), fma(ba, x_a, bb * x_b)
         for j in range(i):
+            prefetch(ahead + 2 * j)
+            prefetch(ahead + 2 * j + 1)
             p_j, x_j = p[j], x[j]
             a = row_a[j] = fma(q_a, p_j, growth * row_a[j])
             b = row_b[j] = fma(q_b, p_j, growth * row_b[j])

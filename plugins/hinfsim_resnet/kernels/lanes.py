@@ -97,7 +97,7 @@ def _pointer_maker(width: int) -> Any:
     return point
 
 
-scalars, lanes, wide = _pointer_maker(1), _pointer_maker(LANES), _pointer_maker(WIDE)
+scalars, lanes, wide = map(_pointer_maker, [1, LANES, WIDE])
 
 
 @intrinsic
@@ -169,6 +169,17 @@ def store_first(_: Any, p: Any, count: Any, value: Any) -> Any:
         _call(builder, name, ir.VoidType(), [args[2], address, INT32(8), mask])
 
     return types.none(p, types.int64, p.item), emit
+
+
+@intrinsic
+def prefetch(_: Any, p: Any) -> Any:
+    """Ask for the cache line at p, to write to it soon. Any address is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        address = builder.bitcast(args[0], ir.IntType(8).as_pointer())
+        _call(builder, "llvm.prefetch.p0i8", ir.VoidType(), [address, INT32(1), INT32(3), INT32(1)])
+
+    return types.none(p), emit
 
 
 # Arithmetic

@@ -153,10 +153,10 @@ def backpropagate(
             diagonal, u = diagonal_of(above, work), lanes(U + i * length)
             for o in range(groups):
                 u[o] = diagonal[o] * W[i * groups + o] * derivative
-            continue
-        w = scalars(W + i * groups)
-        for o in range(length):
-            part = U[i * length + o] if skip else filled(U, 0.0)
-            for j in range(above.neurons):
-                part = fma(U_above[j * length + o], w[j], part)
-            U[i * length + o] = part * derivative
+        else:
+            w = scalars(W + i * groups)
+            for o in range(length):
+                part = U[i * length + o] if skip else filled(U, 0.0)
+                for j in range(above.neurons):
+                    part = fma(U_above[j * length + o], w[j], part)
+                U[i * length + o] = part * derivative

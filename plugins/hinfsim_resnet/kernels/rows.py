@@ -16,7 +16,7 @@ from .lanes import (
     wide,
 )
 from .network import sigmoid
-from .plan import WIDE, Course, Row, Table
+from .plan import LANES, WIDE, Course, Row, Table
 
 
 @routine
@@ -25,9 +25,10 @@ def transpose(rows: Pointer, count: int, columns: int, z: Pointer) -> None:
     if count < WIDE:
         for j in range(columns):
             z[j] = 0.0
-    for row in range(count):
-        for j in range(columns):
-            scalars(z)[j * WIDE + row] = rows[row * columns + j]
+    for first in range(0, columns, LANES):  # A cache line of each row at a time.
+        for row in range(count):
+            for j in range(first, min(first + LANES, columns)):
+                scalars(z)[j * WIDE + row] = rows[row * columns + j]
 
 
 @stage
@@ -49,15 +50,17 @@ def apply_layer(layer: Row, weights: Pointer, x: Pointer, z: Pointer) -> None:
 
 
 @routine
-def propagate(layers: Table, weights: Pointer, X: Pointer, count: int, work: Array) -> Pointer:
-    """The outputs for up to WIDE rows, somewhere in the workspace."""
+def propagate(
+    layers: Table, weights: Pointer, X: Pointer, count: int, work: Array
+) -> tuple[Pointer, Pointer]:
+    """The outputs for up to WIDE rows, in one half of the workspace; and its other half."""
     x = aligned(wide(work))
     z = x + len(work) // (2 * WIDE)
     transpose(X, count, layers[0].inputs, x)
     for layer in layers:
         apply_layer(layer, weights + layer.weights, x, z)
         x, z = z, x
-    return x
+    return x, z
 
 
 @entry
@@ -65,10 +68,10 @@ def predict(layers: Table, weights: Array, X: Array, Y: Array, work: Array) -> N
     inputs, outputs = X.shape[1], Y.shape[1]
     for first in range(0, len(X), WIDE):
         count, y = min(WIDE, len(X) - first), scalars(Y) + first * outputs
-        z = scalars(propagate(layers, scalars(weights), scalars(X) + first * inputs, count, work))
+        z, _ = propagate(layers, scalars(weights), scalars(X) + first * inputs, count, work)
         for row in range(count):
             for o in range(outputs):
-                y[row * outputs + o] = z[o * WIDE + row]
+                y[row * outputs + o] = scalars(z)[o * WIDE + row]
 
 
 @routine
@@ -76,8 +79,7 @@ def squared_error(layers: Table, weights: Pointer, X: Array, Y: Array, work: Arr
     inputs, outputs, result = X.shape[1], Y.shape[1], 0.0
     for first in range(0, len(X), WIDE):
         count = min(WIDE, len(X) - first)
-        z = propagate(layers, weights, scalars(X) + first * inputs, count, work)
-        y = aligned(wide(work)) + (1 - len(layers) % 2) * (len(work) // (2 * WIDE))  # Not z's half.
+        z, y = propagate(layers, weights, scalars(X) + first * inputs, count, work)
         transpose(scalars(Y) + first * outputs, count, outputs, y)
         squares = filled(z, 0.0)
         for o in range(outputs):
