@@ -2,15 +2,40 @@
 
 from collections.abc import Iterable
 
-from hinfsim import hookimpl
+import click
 
-from .learners import AuxMl, AuxRecon, Cd, RidgeRecon
-from .models import BbRbm, GbRbm
+from hinfsim import Painter, hookimpl
+
+from . import figures, stored
+from .learners import AuxMl, AuxRecon, Cd, RbmLearner, RidgeRecon
+from .models import BbRbm, GbRbm, Rbm
 from .schedule import Schedule
+from .stored import HiddenFeatures
 
-__all__ = ["AuxMl", "AuxRecon", "BbRbm", "Cd", "GbRbm", "RidgeRecon", "Schedule"]
+__all__ = [
+    "AuxMl",
+    "AuxRecon",
+    "BbRbm",
+    "Cd",
+    "GbRbm",
+    "HiddenFeatures",
+    "Rbm",
+    "RbmLearner",
+    "RidgeRecon",
+    "Schedule",
+]
 
 
 @hookimpl
 def hinfsim_components() -> Iterable[type]:
-    return GbRbm, BbRbm, Cd, AuxMl, AuxRecon, RidgeRecon
+    return GbRbm, BbRbm, Cd, AuxMl, AuxRecon, RidgeRecon, HiddenFeatures
+
+
+@hookimpl
+def hinfsim_commands() -> Iterable[click.Command]:
+    return [stored.sample]
+
+
+@hookimpl
+def hinfsim_figures() -> Iterable[Painter]:
+    return [figures.paint]

@@ -61,6 +61,10 @@ class Rbm(Model):
         return self.schema.input_size
 
     @property
+    def hidden_names(self) -> list[str]:
+        return [f"h{j}" for j in range(self.hidden)]
+
+    @property
     def size(self) -> int:
         """The number of parameters in W, b and c: the paper's K."""
         return self.visible * self.hidden + self.visible + self.hidden
@@ -141,7 +145,9 @@ class Rbm(Model):
 
     def outputs(self, weights: Array, rows: Rows, mode: str | None) -> dict[str, Array]:
         if mode in (None, "hidden"):
-            columns = {f"h{j}": P for j, P in enumerate(self.predict(weights, rows.inputs).T)}
+            columns = dict(
+                zip(self.hidden_names, self.predict(weights, rows.inputs).T, strict=True)
+            )
         elif mode == "reconstruction":
             columns = self._columns(self.reconstruct(weights, rows.inputs))
         elif mode == "log_likelihood":

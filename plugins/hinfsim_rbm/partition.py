@@ -10,6 +10,7 @@ from .machine import GaussianMachine, Machine, blocks, draw_bits
 EXACT_HIDDEN = 16  # Up to here, every hidden state is enumerated.
 CHAINS = 128
 FEWEST_EFFECTIVE_CHAINS = 8
+PARTING_STEPS = 20  # Gibbs steps for two copies of one chain to go their own ways.
 
 
 @attrs.frozen(eq=False)
@@ -18,7 +19,7 @@ class Survey:
 
     log_z: float
     error: float  # The standard error of log_z: 0 if it is exact, and infinite if unknown.
-    H: Array  # Independent draws of h.
+    H: Array  # Draws of h.
 
 
 def survey(machine: Machine, rng: np.random.Generator, steps: int, draws: int = CHAINS) -> Survey:
@@ -36,12 +37,12 @@ def enumerate_states(machine: Machine, rng: np.random.Generator, draws: int = CH
     return Survey(float(logs.max() + np.log(weights.sum())), 0.0, H)
 
 
-def anneal(machine: Machine, rng: np.random.Generator, steps: int, chains: int = CHAINS) -> Survey:
+def anneal(machine: Machine, rng: np.random.Generator, steps: int, draws: int = CHAINS) -> Survey:
     """Annealed importance sampling (Neal, 2001), from uniform h to the machine.
 
     On the way, as t goes from 0 to 1, the couplings are t·W.
     """
-    pull = machine.offset @ machine.W
+    chains, pull = max(draws, CHAINS), machine.offset @ machine.W
 
     def biased(t: float) -> Machine:
         # For Gaussian units, this bias makes log p(h) the target's times t². With t·c, the bias
@@ -65,4 +66,9 @@ def anneal(machine: Machine, rng: np.random.Generator, steps: int, chains: int =
     # When a few chains hold all the weight, their spread says nothing about what was missed.
     is_sound = weights.sum() ** 2 / np.square(weights).sum() >= FEWEST_EFFECTIVE_CHAINS
     error = weights.std(ddof=1) / weights.mean() / np.sqrt(chains) if is_sound else np.inf
+
+    # Chains freeze into modes in the wrong proportions, which their weights put right.
+    H = rng.choice(H, draws, p=weights / weights.sum()) if is_sound else H[:draws]
+    for _ in range(PARTING_STEPS):
+        H = draw_bits(machine.encode(machine.draw(machine.drive(H), rng).U)[0], rng)
     return Survey(float(logs.max() + np.log(weights.mean())), float(error), H)
