@@ -20,6 +20,7 @@ from .errors import InputError, SettingError
 from .folder import restore
 from .limits import available_cores, require_disk, require_memory
 from .scenario import Scenario
+from .schema import Schema
 from .settings import spell, to_table, within
 from .state import Run, Snapshot, Stream
 
@@ -29,16 +30,15 @@ def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | N
     threads = scenario.threads or available_cores()
     _require_fit(scenario.learner, scenario.model)
     with numerics(threads):
-        data = _load(scenario)
+        earlier = snapshot
+        if scenario.start_from and not snapshot:
+            earlier = restore(scenario.start_from, required=True)
+        data = _load(scenario, earlier.schema if earlier and scenario.start_from else None)
         digest = data.digest()
         if snapshot and snapshot.data_digest != digest:
-            source = getattr(scenario.dataset, "path", scenario.dataset.kind)
+            source = getattr(scenario.dataset, "path", None) or scenario.dataset.kind
             raise SettingError("dataset", f"has changed: {source} is not the data of this run.")
 
-        earlier = snapshot
-        if scenario.start_from:
-            earlier = snapshot or restore(scenario.start_from, required=True)
-            data = data.recoded(earlier.schema)
         schema = data.standardizing_schema() if scenario.dataset.standardize else data.schema
         with within("model"):
             model = scenario.model.build(earlier.schema if earlier else schema)
@@ -97,9 +97,10 @@ def _require_fit(learner: Learner, model: Model) -> None:
         )
 
 
-def _load(scenario: Scenario) -> Data:
+def _load(scenario: Scenario, like: Schema | None) -> Data:
     with within("dataset"):
-        data = scenario.dataset.load(Stream.DATA.generator(scenario.seed))
+        rng = Stream.DATA.generator(scenario.seed)
+        data = scenario.dataset.load_like(like, rng) if like else scenario.dataset.load(rng)
         if fraction := scenario.dataset.test_fraction:
             data = data.hold_out("test", fraction, Stream.TEST.generator(scenario.seed))
     with within("stop"):

@@ -74,6 +74,10 @@ class Dataset(Component):
     def load(self, rng: np.random.Generator) -> Data:
         """The rows in the user's units; see `Data.of`."""
 
+    def load_like(self, schema: Schema, rng: np.random.Generator) -> Data:
+        """The rows under an earlier run's schema, for `start_from`."""
+        return self.load(rng).recoded(schema)
+
 
 @attrs.frozen(kw_only=True)
 class Model(Component):

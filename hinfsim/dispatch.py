@@ -23,6 +23,7 @@ from .settings import Table
 from .sweep import Point, Sweep
 from .sweep_result import SweepResult, trial_folders
 from .trial import Trial, has_ended, is_movable, prepare, require_same
+from .version import SCENARIO_FORMAT
 from .workers import ClusterWorkers, LocalWorkers, Workers
 
 STOP_FILE = ".stop"  # Tells trials to checkpoint and return, on whichever machine they are.
@@ -174,7 +175,7 @@ class Dispatcher:
     def begin(self, plan: Plan, path: Path) -> SweepResult:
         with contextlib.closing(self._hire(plan)) as workers, folder.claimed(path):
             folder.require_vacant(path)
-            folder.write_scenario(path, {"format": 1, **plan.table})
+            folder.write_scenario(path, {"format": SCENARIO_FORMAT, **plan.table})
             return self._complete(plan, path, workers, seconds=0.0)
 
     def resume(self, path: Path, overrides: Mapping[str, Any]) -> SweepResult:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .errors import InputError, SettingError, suggest
 from .settings import Table, spell
+from .version import SCENARIO_FORMAT, require_format
 
 MAX_FILE_SIZE = 1_000_000
 MAX_NESTING = 16
@@ -45,12 +46,18 @@ def read(path: Path) -> Table:
             content = file.read(MAX_FILE_SIZE + 1)
         if len(content) > MAX_FILE_SIZE:
             raise InputError(f"A scenario may have at most {MAX_FILE_SIZE:,} bytes.")
-        return anchor(parse(content.decode("utf-8-sig")), path.absolute().parent)
+        table = parse(content.decode("utf-8-sig"))
+        require_known_format(table)
+        return anchor(table, path.absolute().parent)
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"Line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def require_known_format(table: Table) -> None:
+    require_format(table.get("format", SCENARIO_FORMAT), SCENARIO_FORMAT, "The scenario")
 
 
 def parse(text: str) -> Table:

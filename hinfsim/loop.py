@@ -24,7 +24,7 @@ def drive(run: Run, watchers: Sequence[Watcher], interrupted: Callable[[], bool]
             run.watchers = list(watchers)
             for observer in run.scenario.observers:
                 run.watchers.append(observer.open(run))
-            _take_spans(run, interrupted)
+            take_spans(run, interrupted)
             run.settled_loss()  # For the summary.
             if run.status in ("converged", "finished"):
                 run.evaluation = run.model.evaluate(run)
@@ -39,7 +39,8 @@ def drive(run: Run, watchers: Sequence[Watcher], interrupted: Callable[[], bool]
             watcher.close(run)
 
 
-def _take_spans(run: Run, interrupted: Callable[[], bool]) -> None:
+def take_spans(run: Run, interrupted: Callable[[], bool]) -> None:
+    """The loop itself, with `run.watchers` already open."""
     stop = run.scenario.stop
     last_step = stop.last_step(run)
     target = -math.inf if stop.loss is None else stop.loss

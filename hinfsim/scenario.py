@@ -6,13 +6,14 @@ from typing import Any
 
 import attrs
 
+from . import document
 from .components import Checkpointer, Component, Dataset, Learner, Model, Observer
 from .errors import SettingError, suggest
 from .folder import restore
 from .registry import Registry, installed
 from .settings import Table, from_table, setting, spell, to_table, within
 from .stop import Stop
-from .version import SCENARIO_FORMAT, require_format
+from .version import SCENARIO_FORMAT
 
 ROLES = ("dataset", "model", "learner")
 _SCALARS = ("seed", "threads", "start_from", "plugins")
@@ -57,7 +58,7 @@ class Scenario:
 
     @classmethod
     def from_table(cls, table: Table, registry: Registry) -> "Scenario":
-        require_format(table.get("format", SCENARIO_FORMAT), SCENARIO_FORMAT, "The scenario")
+        document.require_known_format(table)
         for key in table:
             if key not in _KEYS:
                 raise SettingError(key, f"is not a key of a scenario. {_misplaced(key, registry)}")

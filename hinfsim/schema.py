@@ -60,6 +60,7 @@ class Schema:
     targets: Encoding
     lags: Lags | None = None
     image_shape: tuple[int, int] | None = None  # Set where a row of inputs is a picture.
+    source_columns: tuple[str, ...] = ()  # All of the file's columns, to place unnamed ones by.
 
     @property
     def input_size(self) -> int:
@@ -96,6 +97,7 @@ class Schema:
             "targets": self.targets.to_table(),
             "lags": self.lags and attrs.asdict(self.lags),
             "image_shape": self.image_shape,
+            "source_columns": self.source_columns,
         }
 
     @classmethod
@@ -105,4 +107,5 @@ class Schema:
             targets=Encoding.from_table(table["targets"]),
             lags=table["lags"] and Lags(**table["lags"]),
             image_shape=table["image_shape"] and tuple(table["image_shape"]),
+            source_columns=tuple(table["source_columns"]),
         )

@@ -230,6 +230,12 @@ class Run:
             raise InputError("The data has no rows.")
         self._use(Data(schema=self.data.schema, train=rows))
 
+    def forget_rows(self) -> None:
+        """Let go of the data, and of all that was derived from it, until the next `feed`."""
+        nothing = Rows(*(np.empty((0, 0)),) * 2)
+        self.data = Data(schema=self.data.schema, train=nothing)
+        self._cache, self._shuffled = {}, (-1, np.empty(0, int))
+
     def snapshot(self) -> Snapshot:
         """The run as it is now. The arrays are not copied."""
         return Snapshot(

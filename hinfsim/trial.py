@@ -50,8 +50,9 @@ class Trial:
             with document.located(path / "scenario.toml"):
                 stored = document.read(path / "scenario.toml")
                 table = document.overridden(stored, overrides)
-                require_same(snapshot.settings if snapshot else document.detach(stored)[0], table)
                 scenario = Scenario.from_table(table, self.registry)
+                before = snapshot.settings if snapshot else document.detach(stored)[0]
+                require_same(before, {**table, "stop": to_table(scenario.stop)})
                 is_saved = snapshot is None or snapshot.step == summary["steps"]
                 if has_ended(summary, scenario) and (is_saved or summary["status"] == "diverged"):
                     return Result(
