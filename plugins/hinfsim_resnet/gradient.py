@@ -29,7 +29,8 @@ class GradientLearner(OnlineLearner):
         return kernels.descent.learn(plan.table, course, self.rule(), run.weights, m, v, work)
 
     def correct(self, run: Run, H: Array, e: Array) -> None:
-        kernels.descent.correct(self.rule(), run.step + 1, run.weights, -e @ H, *self.moments(run))
+        k = int(run.state["online_rows"])
+        kernels.descent.correct(self.rule(), k, run.weights, -e @ H, *self.moments(run))
 
 
 @attrs.frozen(kw_only=True)

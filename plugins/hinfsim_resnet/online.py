@@ -38,6 +38,12 @@ class OnlineLearner(Learner):
         return self
 
     def initial_state(self, run: Run) -> dict[str, Any]:
+        weights = run.weights
+        if weights.dtype != np.float64 or weights.ndim != 1:
+            raise InputError(
+                f"{self.kind} needs the weights as one vector of float64, but the model "
+                f"{run.model.kind} has {weights.dtype} of shape {weights.shape}."
+            )
         return {"online_error_sum": 0.0, "online_rows": 0}
 
     def update(self, run: Run) -> None:
@@ -65,7 +71,7 @@ class OnlineLearner(Learner):
             X=read_only(rows.inputs),
             Y=read_only(rows.targets),
             rows=run.order(span.steps),
-            step=run.step,
+            step=int(state["online_rows"]),  # Unlike run.step, it carries on after start_from.
             to_epoch_end=len(rows) - run.step_in_epoch,
             losses=losses,
             loss_target=float(span.loss_target),

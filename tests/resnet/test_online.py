@@ -107,6 +107,16 @@ def test_a_stored_filter_reports_its_health(learner, tmp_path):
     )
 
 
+@each_learner
+def test_start_from_goes_on_as_if_the_run_had(learner, tmp_path):
+    X, Y = random_rows(np.random.default_rng(0), 9, 3, 2)
+    dataset = Arrays(inputs=X, targets=Y, shuffle=False)
+    first = Scenario(dataset=dataset, model=Resnet(width=3), learner=learner, stop=Stop(epochs=1))
+    hinfsim.run(first, out=tmp_path / "first")
+    second = hinfsim.start(attrs.evolve(first, start_from=tmp_path / "first"))
+    assert advance(second, 9).weights.tolist() == advance(hinfsim.start(first), 18).weights.tolist()
+
+
 def test_a_misshapen_jacobian_is_refused():
     @attrs.frozen(kw_only=True)
     class Transposed(Outside):
@@ -117,6 +127,16 @@ def test_a_misshapen_jacobian_is_refused():
     run = start(Transposed(), GlobalEhf(), *random_rows(np.random.default_rng(0), 2, 3, 2))
     with pytest.raises(InputError, match=r"Jacobian is \(6, 2\), where \(2, 6\)"):
         advance(run, 1)
+
+
+def test_weights_that_the_kernels_cannot_take_are_refused():
+    @attrs.frozen(kw_only=True)
+    class Single(Outside):
+        def initial_weights(self, rng):
+            return super().initial_weights(rng).astype(np.float32)
+
+    with pytest.raises(InputError, match="vector of float64, but the model single has float32"):
+        start(Single(), Adam(), *random_rows(np.random.default_rng(0), 2, 3, 2))
 
 
 def test_the_decoupled_filters_refuse_a_model_without_neurons():
