@@ -2,15 +2,25 @@
 
 from collections.abc import Iterable
 
+import click
+
 from hinfsim import hookimpl
 
 from .bundled import Sklearn
 from .clusters import Clusters
 from .letters import Letters
+from .predict import predict
+from .series import Series
+from .table import Table
 
-__all__ = ["Clusters", "Letters", "Sklearn"]
+__all__ = ["Clusters", "Letters", "Series", "Sklearn", "Table"]
 
 
 @hookimpl
 def hinfsim_components() -> Iterable[type]:
-    return Letters, Clusters, Sklearn
+    return Letters, Clusters, Sklearn, Table, Series
+
+
+@hookimpl
+def hinfsim_commands() -> Iterable[click.Command]:
+    return [predict]
