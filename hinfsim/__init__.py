@@ -30,7 +30,7 @@ from .settings import setting
 from .signals import Interrupted
 from .state import Run, Snapshot
 from .stop import Stop
-from .sweep_result import SweepResult
+from .sweeps.result import SweepResult
 from .text import print_table, printable, spreadsheet_safe
 from .version import __version__, require_format
 

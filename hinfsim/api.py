@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from . import document, folder
-from .dispatch import Dispatcher, Plan
 from .errors import InputError
 from .progress import Progress
 from .registry import installed
@@ -15,8 +14,10 @@ from .scenario import Scenario
 from .settings import Table
 from .signals import Interrupted, deferred_signals
 from .state import Run
-from .sweep import sparse_table
-from .sweep_result import SweepResult
+from .sweeps.dispatch import Dispatcher
+from .sweeps.grid import sparse_table
+from .sweeps.plan import Plan
+from .sweeps.result import SweepResult
 from .trial import Trial, prepare
 
 Source = str | Path | Mapping[str, Any] | Scenario
@@ -86,10 +87,10 @@ def load(path: str | Path, *, trust: bool = False, components: Iterable[type] = 
 def check(scenario: Source, *, overrides: Mapping[str, Any] | None = None) -> Table:
     """Refuse what `run` would refuse; otherwise return the tables with every default.
 
-    A sweep's tables come back as written, since its defaults differ from point to point.
+    A sweep gets the defaults that all its points share.
     """
     prepared = _prepare(scenario, Path("runs"), overrides or {}, _classes(scenario, ()))
-    return prepared.table if isinstance(prepared, Plan) else prepared.scenario.to_table()
+    return prepared.resolved() if isinstance(prepared, Plan) else prepared.scenario.to_table()
 
 
 def _prepare(
@@ -118,7 +119,7 @@ def _classes(source: Source, components: Iterable[type]) -> tuple[type, ...]:
 def _is_sweep(path: Path) -> bool:
     folder.require_run(path)
     with document.located(path / "scenario.toml"):
-        return "sweep" in document.read(path / "scenario.toml")
+        return "sweep" in document.read_as_written(path / "scenario.toml")
 
 
 def _supervise(

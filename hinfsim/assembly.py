@@ -23,11 +23,12 @@ from .scenario import Scenario
 from .schema import Schema
 from .settings import spell, to_table, within
 from .state import Run, Snapshot, Stream
+from .stop import Stop
 
 
 def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | None = None) -> Run:
     """A run at step 0, or at the snapshot's step. Its `scenario` has every default filled in."""
-    threads = scenario.threads or available_cores()
+    threads = scenario.threads or scenario.learner.threads or _default_threads()
     _require_fit(scenario.learner, scenario.model)
     with numerics(threads):
         earlier = snapshot
@@ -81,6 +82,12 @@ def numerics(threads: int | None) -> Iterator[None]:
         yield
 
 
+def _default_threads() -> int:
+    """All cores, unless the caller has limited BLAS, as a job script or a grid search does."""
+    pools = _thread_pools(len(sys.modules)).lib_controllers
+    return min([available_cores(), *(pool.num_threads for pool in pools)])
+
+
 @functools.lru_cache(maxsize=1)
 def _thread_pools(modules_imported: int) -> Any:
     # Looking for libraries takes milliseconds, and only an import can bring a new one.
@@ -129,12 +136,13 @@ def _inherit(run: Run, earlier: Snapshot) -> None:
         )
     if earlier.estimate.shape != run.weights.shape:
         raise InputError("start_from names a run whose weights do not fit this model.")
-    state = {name: array for name, array in earlier.state.items() if not name.startswith("best_")}
-    if earlier.settings["learner"]["kind"] == run.learner.kind:
+    state = {name: array for name, array in earlier.state.items() if name not in Stop.STATE}
+    is_same_learner = earlier.settings["learner"]["kind"] == run.learner.kind
+    if is_same_learner:
         run.learner.inherit(run, state)
     else:
         logging.getLogger("hinfsim").info("The learner differs, so only the weights carry over.")
-    if earlier.settings["learner"]["kind"] != run.learner.kind or earlier.state.get("best_step"):
+    if earlier.state.get("best_step") or not is_same_learner:
         for name in {"weights", "estimate"}.intersection(run.state):
             run.state[name] = earlier.estimate
     else:

@@ -14,10 +14,11 @@ from . import api, catalogue, document, folder
 from .errors import InputError, suggest
 from .registry import installed
 from .result import Result
+from .scaffold import new_plugin
 from .signals import Interrupted
 from .stop import Stop
-from .sweep import Sweep
-from .sweep_result import SweepResult
+from .sweeps.grid import Sweep
+from .sweeps.result import SweepResult
 from .text import print_table, printable
 from .version import __version__
 
@@ -141,6 +142,9 @@ def list_components(kind: str | None, files: tuple[Path, ...]) -> None:
         print_table(catalogue.SETTINGS_HEADER, catalogue.settings_rows(cls))
 
 
+main.add_command(new_plugin)
+
+
 def _conclude(work: Callable[[], Result | SweepResult], as_json: bool) -> NoReturn:
     """Do the work, say what happened and what to run next, and exit with the fitting status."""
     try:
@@ -153,7 +157,7 @@ def _conclude(work: Callable[[], Result | SweepResult], as_json: bool) -> NoRetu
         sys.exit(status)
     if isinstance(result, SweepResult):
         print_table(*result.table())
-        click.echo(f"\nThe sweep {result.status} after {result.summary['seconds']:,.1f} s.")
+        click.echo(f"\nSweep {result.status} after {result.summary['seconds']:,.1f} s.")
         for failure in result.summary["failures"]:
             click.echo(printable("{folder} {status}: {reason}".format(**failure)))
     else:

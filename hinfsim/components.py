@@ -144,6 +144,7 @@ class Learner(Component):
 
     role: ClassVar[str] = "learner"
     requires: ClassVar[Any] = Model  # A class or runtime protocol that the model must satisfy.
+    threads: ClassVar[int | None] = None  # Its default BLAS threads, where all cores would hinder.
 
     def prepare(self, model: Any, data: Data) -> Self:
         """This learner for that model and data: refuse them, or fill in settings that are None."""

@@ -41,6 +41,10 @@ def find(name: str | Path) -> Path:
 
 def read(path: Path) -> Table:
     """A TOML file, with its paths made absolute and its stored arrays loaded."""
+    return anchor(read_as_written(path), path.absolute().parent)
+
+
+def read_as_written(path: Path) -> Table:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_SIZE + 1)
@@ -48,7 +52,7 @@ def read(path: Path) -> Table:
             raise InputError(f"A scenario may have at most {MAX_FILE_SIZE:,} bytes.")
         table = parse(content.decode("utf-8-sig"))
         require_known_format(table)
-        return anchor(table, path.absolute().parent)
+        return table
     except OSError as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -83,7 +87,7 @@ def anchor(value: Any, folder: Path, key: str = "", depth: int = 0) -> Any:
         if list(value) == ["npy_path"]:
             return _load_array(folder / str(value["npy_path"]))
         return {name: anchor(item, folder, name, depth + 1) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [anchor(item, folder, key, depth + 1) for item in value]
     if isinstance(value, str | Path) and is_path_key(key):
         path = Path(value)

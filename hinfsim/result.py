@@ -37,7 +37,7 @@ class Result:
     def read(cls, path: Path, registry: Registry, *, trust: bool) -> "Result":
         summary, checkpoint = folder.read_summary(path), folder.restore(path)
         with document.located(path / "scenario.toml"):
-            settings = document.detach(document.read(path / "scenario.toml"))[0]
+            settings = document.read_as_written(path / "scenario.toml")
         if checkpoint:  # Its settings are sealed, and they are the ones that made these weights.
             settings = {**checkpoint.settings, "stop": settings.get("stop", {})}
         return cls(summary, settings, checkpoint, path, registry, trust=trust)

@@ -1,7 +1,7 @@
 """When a run ends: a limit, a loss target, and early stopping."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 import numpy as np
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 @attrs.frozen(kw_only=True)
 class Stop:
     """The [stop] table. A run ends at whichever of these comes first."""
+
+    STATE: ClassVar = ("best_weights", "best_validation_loss", "best_step")
 
     epochs: int | None = setting(None, at_least=0, at_most=10**12, help="Passes over the rows.")
     steps: int | None = setting(None, at_least=0, at_most=10**15, help="Updates.")
@@ -42,7 +44,7 @@ class Stop:
     def initial_state(self, run: "Run") -> dict[str, Any]:
         if not self.validation_fraction:
             return {}
-        return {"best_weights": run.weights, "best_validation_loss": 0.0, "best_step": 0}
+        return dict(zip(self.STATE, (run.weights, 0.0, 0), strict=True))
 
     def keep_best(self, run: "Run") -> None:
         """At the end of an epoch, remember the weights if they validate better than any before."""

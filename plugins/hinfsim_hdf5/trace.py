@@ -35,9 +35,12 @@ class Trace(Observer):
 
     def prepare(self, run: Run) -> Self:
         probes = run.probes()
-        for name in self.every:
-            if name not in probes:
-                problem = f"is not a probe of this model and learner. {suggest(name, probes)}"
+        for name, every in self.every.items():
+            if every and name not in probes:
+                problem = (
+                    f"is not a probe of {run.model.kind} or {run.learner.kind}. "
+                    f"{suggest(name, probes)} Or set it to false."
+                )
                 raise SettingError(f"every.{name}", problem)
         if self.layers is not None:
             parts = dict.fromkeys(probe.part for group in probes.values() for probe in group)
@@ -68,7 +71,7 @@ class Trace(Observer):
         for name, every in self.every.items():
             parts = [
                 probe
-                for probe in probes[name]
+                for probe in probes.get(name, ())
                 if not (layers and probe.part.startswith("layer_")) or probe.part in layers
             ]
             if every and parts:

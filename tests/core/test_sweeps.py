@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import hinfsim
-from hinfsim.sweep import Sweep
+from hinfsim.sweeps.grid import Sweep
 from tests.support import (
     assert_same_run,
     assert_same_sweep,

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
-from . import document
-from .errors import SettingError
-from .scenario import ROLES, Scenario
-from .settings import Table, from_table, setting, settings_of, spell, within
+from .. import document
+from ..errors import SettingError
+from ..scenario import ROLES, Scenario
+from ..settings import Table, from_table, setting, settings_of, spell, within
 
 MAX_POINTS = 10_000
 MAX_TRIALS = 100_000
@@ -43,9 +44,10 @@ class Sweep:
     def __attrs_post_init__(self) -> None:
         grid = {".".join(key): values for key, values in document.flatten(self.grid).items()}
         for key, values in grid.items():
-            if not isinstance(values, list | tuple | range) or not values:
+            if not isinstance(values, list | tuple | np.ndarray) or not len(values):
                 raise SettingError(f'grid."{key}"', f"= {spell(values)} must be a list of values.")
-        object.__setattr__(self, "grid", {key: list(values) for key, values in grid.items()})
+            grid[key] = values.tolist() if isinstance(values, np.ndarray) else list(values)
+        object.__setattr__(self, "grid", grid)
         points = max(1, len(self.cases)) * math.prod(map(len, grid.values()))
         if points > MAX_POINTS or points * self.trials > MAX_TRIALS:
             raise SettingError(

@@ -8,11 +8,11 @@ from typing import Any
 
 import attrs
 
-from . import folder
-from .registry import Registry
-from .result import Result, figure, html_table
-from .settings import Table, spell
-from .text import spreadsheet_safe
+from .. import folder
+from ..registry import Registry
+from ..result import Result, figure, html_table
+from ..settings import Table, spell
+from ..text import spreadsheet_safe
 
 _MEASURES = ("status", "steps", "epochs", "loss", "seconds")
 _UNSTARTED: Table = {"status": "pending", **dict.fromkeys(_MEASURES[1:]), "metrics": {}}
@@ -32,11 +32,7 @@ class SweepResult:
     def read(cls, path: Path, registry: Registry, *, trust: bool) -> "SweepResult":
         """The sweep as it is now, from its trials' own summaries."""
         summary = folder.read_summary(path)
-        summaries = {}
-        for point in summary.get("points", []):
-            for name in trial_folders(point).values():
-                if folder.holds_run(path / name):
-                    summaries[name] = folder.read_summary(path / name)
+        summaries = read_trials(path, summary.get("points", []))
         return cls.gather(summary, summaries, path, registry, trust=trust)
 
     @classmethod
@@ -107,10 +103,16 @@ class SweepResult:
         return html_table(*self.table())
 
 
+def read_trials(path: Path, points: list[Table]) -> dict[str, Table]:
+    """The summary of each trial that has begun, by its folder."""
+    names = (name for point in points for name in trial_folders(point).values())
+    return {name: folder.read_summary(path / name) for name in names if (path / name).is_dir()}
+
+
 def trial_folders(point: Table) -> dict[int, str]:
     """The folder of each of a point's seeds, within the sweep's."""
     first = int(point["seed"])
-    name = Path(point["folder"]).name.lstrip(".")
+    name = "".join(Path(point["folder"]).parts[-1:]).strip("./") or "_"  # Never outside the sweep.
     return {seed: f"{name}/seed-{seed}" for seed in range(first, first + point["trials"])}
 
 
@@ -122,11 +124,12 @@ def _row(point: Table, trial: Table) -> Table:
 
 
 def _statistics(trials: list[Table]) -> Table:
-    """Over the trials that converged or, if none did, over those that finished."""
+    """Over the trials that converged; if none did, those that finished, or else those under way."""
     by_status: dict[str, list[Table]] = {}
     for trial in trials:
         by_status.setdefault(trial["status"], []).append(trial)
-    counted = by_status.get("converged") or by_status.get("finished", [])
+    counted = by_status.get("converged") or by_status.get("finished")
+    counted = counted or [*by_status.get("running", []), *by_status.get("interrupted", [])]
     metrics: dict[str, list[float]] = {}
     for trial in counted:
         for name, value in trial["metrics"].items():
@@ -140,7 +143,8 @@ def _statistics(trials: list[Table]) -> Table:
     }
 
 
-def _range(values: list[float]) -> Table | None:
+def _range(measured: list[float | None]) -> Table | None:
+    values = [value for value in measured if value is not None]
     if not values:
         return None
     return {"mean": statistics.fmean(values), "max": max(values), "min": min(values)}

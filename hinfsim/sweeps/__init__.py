@@ -1,0 +1,1 @@
+"""Sweeps: many trials of one scenario, each an ordinary run in a folder of its own."""

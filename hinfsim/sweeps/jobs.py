@@ -1,0 +1,93 @@
+"""What a sweep sends to its workers."""
+
+import contextlib
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+import attrs
+
+from .. import document, folder
+from ..assembly import numerics, start
+from ..components import Span
+from ..errors import InputError
+from ..registry import installed
+from ..scenario import Scenario
+from ..settings import Table
+from ..trial import Trial, is_movable, prepare
+
+STOP_FILE = ".stop"  # Tells trials to checkpoint and return, on whichever machine they are.
+
+
+@attrs.frozen
+class Job:
+    """One trial."""
+
+    sweep: Path
+    name: str
+    table: Table
+    classes: tuple[type, ...]
+
+    @property
+    def path(self) -> Path:
+        return self.sweep / self.name
+
+    def __call__(self, abandoned: Callable[[], bool]) -> Table | None:
+        """Start or resume the trial, and return its summary. An error is part of the summary."""
+        stop_file, error_file = self.sweep / STOP_FILE, self.path / "error.txt"
+        if stop_file.exists():
+            return None
+        if not folder.holds_run(self.sweep):
+            return self.fail(f"The worker cannot see {self.sweep}; it needs a shared file system.")
+        try:
+            error_file.unlink(missing_ok=True)
+            registry = installed().extended(self.classes)
+            trial = Trial(registry, lambda: stop_file.exists() or abandoned())
+            if folder.holds_run(self.path):
+                return trial.resume(self.path, self._moved()).summary
+            (self.path / "summary.json").unlink(missing_ok=True)  # That of a failed start.
+            return trial.begin(
+                prepare(Scenario.from_table(self.table, registry), self.path)
+            ).summary
+        except Exception as error:
+            summary = self.fail(f"{type(error).__name__}: {error}")
+            with contextlib.suppress(OSError):
+                error_file.write_text(traceback.format_exc(), encoding="utf-8")
+            return summary
+
+    def fail(self, reason: str) -> Table:
+        summary = {**folder.read_summary(self.path), "status": "failed", "reason": reason}
+        if folder.holds_run(self.sweep):
+            with contextlib.suppress(OSError, InputError), folder.claimed(self.path):
+                folder.write_summary(self.path, summary)
+        return summary
+
+    def _moved(self) -> Table:
+        """What a resumed sweep may have changed. The trial's own scenario has the rest."""
+        moved = {
+            ".".join(key): value
+            for key, value in document.flatten(self.table).items()
+            if is_movable(key) or (key[0] == "observers" and len(key) == 2 and value is False)
+        }
+        return {"stop": {}, **moved}
+
+
+@attrs.frozen
+class WarmUp:
+    """Takes a step with each kind of model and learner, so that one worker compiles for all."""
+
+    jobs: list[Job]
+
+    @classmethod
+    def for_jobs(cls, jobs: list[Job]) -> "WarmUp":
+        def kinds(job: Job) -> tuple[str, ...]:
+            return tuple(job.table.get(role, {}).get("kind") for role in ("model", "learner"))
+
+        return cls(list({kinds(job): job for job in reversed(jobs)}.values()))
+
+    def __call__(self, abandoned: Callable[[], bool]) -> None:
+        for job in self.jobs:
+            with contextlib.suppress(Exception):  # The trial will report it.
+                run = start(Scenario.from_table(job.table, installed().extended(job.classes)))
+                with numerics(run.scenario.threads):
+                    run.take(Span(1, wants_losses=True))

@@ -1,0 +1,109 @@
+"""Checks every point of a sweep before any trial starts."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from .. import document
+from ..assembly import require_room, start
+from ..errors import SettingError
+from ..registry import Registry
+from ..scenario import ROLES, Scenario
+from ..settings import Table
+from ..state import Run
+from ..trial import require_same
+from .grid import Point, Sweep
+
+
+@attrs.frozen
+class Plan:
+    """A sweep's tables, and for each point its scenario and the digest of its data."""
+
+    table: Table
+    trials: int
+    points: list[Point]
+    scenarios: list[Scenario]
+    digests: list[str]
+
+    @classmethod
+    def of(
+        cls, table: Table, registry: Registry, out: Path, overrides: Mapping[str, Any]
+    ) -> "Plan":
+        sweep = Sweep.of(table)
+        plan = cls(table, sweep.trials, list(sweep.points(table)), [], [])
+        for point in plan.points:
+            with document.located(plan._name(point)):
+                _require_applied(overrides, table, point)
+                plan.scenarios.append(Scenario.from_table(point.table, registry))
+        document.dumps(document.detach(table)[0])
+        require_room(plan._first_runs(out), out, sweep.trials)
+        return plan
+
+    def _first_runs(self, out: Path) -> Iterator[Run]:
+        for point, scenario in zip(self.points, self.scenarios, strict=True):
+            with document.located(self._name(point)):
+                run = start(scenario, out)
+            self.digests.append(run.data_digest)
+            yield run
+
+    def _name(self, point: Point) -> str | None:
+        return point.label if len(self.points) > 1 else None
+
+    def resolved(self) -> Table:
+        """The tables, with each default that all points share."""
+        first, *others = (document.detach(s.to_table())[0] for s in self.scenarios)
+        varied = {key for other in others for key, _, _ in document.differences(first, other)}
+        table, written, flat = self.table, document.flatten(self.table), document.flatten(first)
+        for key, value in flat.items():
+            kind = (key[0], "kind")
+            # A setting of one kind must not go into a base table of another.
+            fits = key[0] not in ROLES or (kind not in varied and written.get(kind) == flat[kind])
+            is_written = any(key[: n + 1] in written for n in range(len(key)))
+            if fits and key not in varied and not is_written and value != {}:
+                table = document.assigned(table, key, value)
+        return table
+
+    def describe(self) -> list[Table]:
+        """The points, as the summary lists them."""
+        return [
+            {
+                "label": point.label,
+                "case": point.case,
+                # JSON has no infinity, and a grid often has.
+                "values": {
+                    key: "inf" if value == math.inf else value
+                    for key, value in document.detach(point.values)[0].items()
+                },
+                "folder": point.folder,
+                "seed": scenario.seed,
+                "trials": self.trials,
+                "data_digest": digest,
+            }
+            for point, scenario, digest in zip(
+                self.points, self.scenarios, self.digests, strict=True
+            )
+        ]
+
+    def require_continues(self, before: Table, points: list[Table]) -> None:
+        """Refuse settings or data that differ from an earlier start's. More trials are welcome."""
+        if self.trials > Sweep.of(before).trials:
+            before = document.assigned(before, ("sweep", "trials"), self.trials)
+        require_same(before, self.table)
+        for point, digest in zip(points, self.digests, strict=False):
+            if point["data_digest"] != digest:
+                raise SettingError("dataset", f"has changed since the start, for {point['label']}.")
+
+
+def _require_applied(overrides: Mapping[str, Any], table: Table, point: Point) -> None:
+    base, varied = document.flatten(table), document.flatten(point.table)
+    for dotted in overrides:
+        key = document.split_key(dotted)
+        if key[0] != "sweep" and key in base and varied.get(key) is not base[key]:
+            raise SettingError(
+                dotted,
+                "is decided by [sweep], so setting it would have no effect. "
+                f"Set sweep.grid.{dotted}=[…] or change the case.",
+            )
