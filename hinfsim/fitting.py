@@ -1,0 +1,116 @@
+"""A run as an estimator holds it: trained to its end or batch by batch, and keeping no rows."""
+
+import math
+
+import attrs
+import numpy as np
+
+from .assembly import start
+from .components import Dataset, Learner, Model, Span, Watcher
+from .data import Data
+from .encoding import Array
+from .errors import InputError
+from .loop import RUIN_FACTOR, take_spans
+from .registry import installed
+from .scenario import Scenario
+from .state import Run
+from .stop import Stop
+
+
+@attrs.frozen(kw_only=True)
+class Given(Dataset):
+    """Data whose schema the caller has settled."""
+
+    data: Data
+
+    def load(self, rng: np.random.Generator) -> Data:
+        return self.data
+
+
+class Fitting:
+    """A `Run` without observers, which raises an error where it would diverge."""
+
+    def __init__(
+        self, dataset: Given, model: Model, learner: Learner, stop: Stop, seed: int
+    ) -> None:
+        observers = tuple(cls.kind for cls in installed().of_role("observer"))
+        scenario = Scenario(
+            dataset=dataset, model=model, learner=learner, stop=stop, seed=seed, without=observers
+        )
+        self.run = run = start(scenario)
+        self.losses: list[float] = []  # Of each epoch, or after each pass over a batch.
+        self.best_epoch: int | None = None
+        self._untrained = run.weights.copy()
+        # Their worst loss on a batch so far. It starts at 1, since one row's may be 0 by luck.
+        self._untrained_loss = 1.0
+        # A pickled estimator must not carry its training data away.
+        no_rows = attrs.evolve(dataset.data, train=dataset.data.train[np.arange(0)])
+        run.scenario = attrs.evolve(run.scenario, dataset=attrs.evolve(dataset, data=no_rows))
+
+    def finish(self) -> None:
+        """Train until the stopping rule says otherwise."""
+        run = self.run
+        run.watchers = [_LossCurve(self.losses)]
+        with np.errstate(all="ignore"):
+            take_spans(run, lambda: False)
+        if run.status == "diverged":
+            raise self._divergence(run.reason)
+        if best_step := int(run.state.get("best_step", 0)):
+            # Later batches carry on from the best weights, and predictions follow them again.
+            self.best_epoch = best_step // run.steps_per_epoch
+            for name in {"weights", "estimate"}.intersection(run.state):
+                run.state[name] = run.state["best_weights"]
+            run.state["best_step"] = 0
+        run.forget_rows()
+
+    def take_pass(self) -> None:
+        """Learn each of the run's rows once, or else change nothing."""
+        run = self.run
+        step, generator = run.step, run.rng.bit_generator.state
+        before = {name: array.copy() for name, array in run.state.items()}
+        try:
+            with np.errstate(all="ignore"):
+                run.take(Span(run.steps_per_epoch))
+                self.losses.append(self._sound_loss(before["weights"]))
+        except BaseException:
+            run.step, run.rng.bit_generator.state = step, generator
+            for name, array in before.items():
+                run.state[name] = array
+            raise
+        finally:
+            run.forget_rows()
+
+    def _sound_loss(self, earlier_weights: Array) -> float:
+        """The loss after a pass, which is judged as the loop judges a whole run."""
+        run, rows = self.run, self.run.data.train
+        if name := run.state.first_not_finite():
+            raise self._divergence(f"the state {name!r} is no longer finite")
+        loss = run.loss()
+        if not math.isfinite(loss):
+            raise self._divergence("the loss is no longer finite")
+        if loss > self._untrained_loss:
+            untrained = max(self._untrained_loss, run.model.loss(self._untrained, rows))
+            if loss > RUIN_FACTOR * untrained and loss > run.model.loss(earlier_weights, rows):
+                raise self._divergence(f"the loss rose from {untrained:.4g} to {loss:.4g}")
+            self._untrained_loss = untrained
+        return loss
+
+    def _divergence(self, reason: str) -> InputError:
+        return InputError(
+            f"The learner {self.run.learner.kind} diverged: {reason}. The estimator is unchanged. "
+            "Look for extreme values in the data, or give the learner gentler settings."
+        )
+
+
+@attrs.frozen
+class _LossCurve(Watcher):
+    losses: list[float]
+
+    def wants_losses(self) -> bool:
+        return True
+
+    def due(self, run: Run) -> None:
+        return None
+
+    def after_span(self, run: Run, steps: Array, losses: Array) -> None:
+        self.losses.extend(losses.tolist())
