@@ -124,7 +124,8 @@ def _bands(
 ) -> tuple[_Measure, str]:
     """A single matrix's mean variance by layer, if the traced weights show where layers lie."""
     series, chosen = track["value"], view.rows(track.steps)
-    weights, count = trace.get("weights", {}), series.shape[-1]
+    count = series.shape[-1]
+    weights: Mapping[str, Series] = trace.get("weights", {})
     sizes = [math.prod(part.shape[1:]) for part in weights.values()]
     if sum(sizes) == count and all(map(layer_number, weights)):
         axis, starts, numbers = "layer", np.cumsum([0, *sizes[:-1]]), np.arange(len(sizes)) + 1

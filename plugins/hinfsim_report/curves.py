@@ -1,7 +1,6 @@
 """Scalar probes over time, the loss first: for a run, a sweep's points, or several folders."""
 
 import collections
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,7 +16,8 @@ from . import style
 from .groups import Curve, Group
 from .view import View
 
-_LOOKS = list(itertools.product(("-", "--", ":"), style.COLOURS))
+# Dashes too, so that curves stay apart in grey. Seven colours and four dashes give 28 pairs.
+_LOOKS = list(zip(("-", "--", "-.", ":") * 7, style.COLOURS * 4, strict=True))
 _STATUS_COLOURS = {
     "converged": style.BLUE,
     "finished": style.ORANGE,
@@ -95,6 +95,8 @@ class _Chart:
     def panels(self, name: str) -> Iterator[Drawing]:
         statuses = {curve.status for curve in self.curves()}
         colours = {status: c for status, c in _STATUS_COLOURS.items() if status in statuses}
+        if "finished" in statuses and "converged" not in statuses:
+            colours["finished"] = style.BLUE
         for page, groups in style.pages(name, self.groups):
             figure, axes = self._axes(len(groups))
             targets = []

@@ -1,7 +1,8 @@
 """Gathers the curves of scalar probes from runs and from the trials of sweeps."""
 
+import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ from hinfsim_hdf5 import TraceReader, Track
 from .thinning import envelope, spread
 from .view import View
 
+TRACE = "trace.h5"
 MAX_POINTS = 120
 MAX_TRIALS = 5000
 
@@ -34,6 +36,7 @@ class Group:
     steps_per_epoch: int | None = None
     loss_target: float | None = None
     probes: tuple[str, ...] = ()
+    in_sweep: bool = False
 
     @classmethod
     def like(cls, run: Result, label: str, statuses: Mapping[Path, str]) -> Self:
@@ -44,15 +47,11 @@ class Group:
     def curves(self, probe: str, view: View) -> list[Curve]:
         found = []
         for folder, status in self.statuses.items() if probe in self.probes else ():
-            try:
-                (series,) = TraceReader.open(folder)[probe].values()
-                if rows := view.rows(series.steps):
-                    stretches = 1200 if len(self.statuses) == 1 else 300
+            with _passing_damage() if self.in_sweep else contextlib.nullcontext():
+                track = TraceReader.open(folder).get(probe) if (folder / TRACE).exists() else None
+                if track and (rows := view.rows(track.steps)):
+                    (series,), stretches = track.values(), 300 if len(self.statuses) > 1 else 1200
                     found.append(Curve(*envelope(series, rows, stretches), status))
-            except FileNotFoundError:  # It has not begun.
-                continue
-            except InputError as error:
-                _skip(error, len(self.statuses))
         return found
 
 
@@ -71,17 +70,17 @@ def groups_of(result: Result | SweepResult, label: str) -> list[Group]:
         statuses = {result.folder / t["folder"]: t["status"] for t in trials.values()}
         group = Group(result.points[p]["label"], statuses)
         for i, folder in zip(indices, statuses, strict=True):
-            try:
-                if not group.probes and (folder / "trace.h5").exists():
+            with _passing_damage():
+                if not group.probes and (folder / TRACE).exists():
                     group = Group.like(result[i], group.label, statuses)
-            except InputError as error:
-                _skip(error, len(result))
-        groups.append(group)
+        groups.append(attrs.evolve(group, in_sweep=True))
     return groups
 
 
-def _skip(error: InputError, runs: int) -> None:
+@contextlib.contextmanager
+def _passing_damage() -> Iterator[None]:
     """One damaged trial must not cost the figure of all the others."""
-    if runs == 1:
-        raise error
-    logging.getLogger("hinfsim").warning("A trial is left out. %s", error)
+    try:
+        yield
+    except InputError as error:
+        logging.getLogger("hinfsim").warning("%s", error)

@@ -14,33 +14,37 @@ from .thinning import remark, spread
 
 MAX_NAMED_CLASSES = 40
 MAX_SERIES = 4
+_EXHIBITS = ("targets", "predictions", "free_run", "confusion")
 _PREFIXES = {"training": "", "validation": "validation_", "test": "test_"}
 _MARKS = {"training": (style.SKY, "o"), "validation": (style.BLACK, "s"), "test": (style.RED, "^")}
 
 
 def draw_predictions(result: Result) -> Iterator[Drawing]:
+    stored = result.exhibits
     parts = {
-        part: {name.removeprefix(prefix): array for name, array in result.exhibits.items()}
+        part: {name: stored[prefix + name] for name in _EXHIBITS if prefix + name in stored}
         for part, prefix in _PREFIXES.items()
-        if f"{prefix}predictions" in result.exhibits
+        if {f"{prefix}targets", f"{prefix}predictions"} <= stored.keys()
     }
     if not parts:
         return
     columns = result.schema.targets.columns
+    is_series = all("free_run" in exhibits for exhibits in parts.values())
     numeric = [(i, column) for i, column in enumerate(columns) if not column.categories]
-    shown = [numeric[i] for i in spread(len(numeric), MAX_SERIES if result.schema.lags else 12)]
+    shown = [numeric[i] for i in spread(len(numeric), MAX_SERIES if is_series else style.PANELS)]
     omitted = remark(len(shown), len(numeric), "target columns")
-    if shown and not result.schema.lags:
+    if shown and not is_series:
         caption = f"Predictions against targets. On the line, they are equal.{omitted}"
         yield Drawing("predictions", caption, _scatter(parts, shown))
     for part, exhibits in parts.items():
-        if shown and result.schema.lags:
+        if shown and is_series:
             caption = (
-                f"The first {len(exhibits['targets']):,} {part} samples. One step ahead, the model "
-                f"sees the measured past; in free run, it sees its own outputs.{omitted}"
+                f"{len(exhibits['targets']):,} {part} samples. One step ahead, the model sees the "
+                "measured past; in free run, it sees its own outputs. An error is the prediction "
+                f"less the measurement.{omitted}"
             )
             yield Drawing(f"series-{part}", caption, _series(exhibits, shown))
-        if f"{_PREFIXES[part]}confusion" in result.exhibits:
+        if "confusion" in exhibits:
             counts = exhibits["confusion"]
             labelled = next(column for column in columns if column.categories)
             caption = f"Of {counts.sum():,} {part} rows, {counts.trace():,} get the right class."
@@ -82,7 +86,7 @@ def _series(exhibits: Mapping[str, Array], columns: list[tuple[int, Column]]) ->
             top.plot(predicted, color=colour, linewidth=width, label=label)
             bottom.plot(predicted - measured, color=colour, linewidth=width)
         # A free run that blows up must not flatten the rest.
-        low, high, reach = *top.get_ylim(), 2 * np.ptp(measured) or 1.0
+        (low, high), reach = top.get_ylim(), 2 * np.ptp(measured) or 1.0
         top.set_ylim(max(low, measured.min() - reach), min(high, measured.max() + reach))
         top.set_ylabel(style.plain(column.name, 28))
         bottom.set_ylabel("error")

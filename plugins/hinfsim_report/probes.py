@@ -70,5 +70,5 @@ def _draw(ax: Axes, time: Array, outline: Array, shades: Array, view: View) -> N
     style.scale_time(ax, view.log_time)
     if len(lines) == MAX_LINES:
         ax.fill_between(time, low, high, color="0.9", linewidth=0)
-    look = {"color": style.ORDERED(shades), "linewidth": 0.6 if len(lines) > 10 else 1.1}
-    style.draw_lines(ax, [(time, line) for line in lines], **look)
+    paths = [(time, line) for line in lines]
+    style.draw_lines(ax, paths, color=style.ORDERED(shades), lw=0.6 if len(lines) > 10 else 1.1)

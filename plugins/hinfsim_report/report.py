@@ -99,7 +99,7 @@ def _sections(
             _section(label, results[label], groups[label], view, gallery, "") for label in groups
         ]
     named = [
-        group if group.label == label else attrs.evolve(group, label=f"{label}: {group.label}")
+        attrs.evolve(group, label=f"{label}: {group.label}") if group.in_sweep else group
         for label, own in groups.items()
         for group in own
     ]

@@ -14,7 +14,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from hinfsim import Array, printable
 
@@ -113,10 +113,18 @@ def scale_for(ax: Axes, values: Array, *, signed: bool = False) -> None:
     """
     values = drawable(values[np.isfinite(values)])
     sizes = np.abs(values[values != 0])
-    if not sizes.size or sizes.max() < 20 * sizes.min() or (values.min() < 0 and not signed):
+    if not sizes.size:
+        return
+    if np.ptp(values) < 1e-4 * sizes.max():  # Flat, rather than its rounding errors magnified.
+        ax.update_datalim([(0, 0.95 * values[0]), (0, 1.05 * values[0])], updatex=False)
+    if sizes.max() < 20 * sizes.min() or (values.min() < 0 and not signed):
         return
     if values.min() > 0:
         ax.set_yscale("log")
+        if sizes.max() < 100 * sizes.min():  # It might hold a single power of ten.
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter("{x:g}")
+            ax.yaxis.set_minor_formatter("")
         return
     threshold = 10 ** np.floor(np.log10(max(sizes.min(), 1e-20 * sizes.max())))
     decades = np.log10(sizes.max() / threshold)
@@ -140,7 +148,7 @@ def draw_lines(
     ax.update_datalim(points, updatex=fit, updatey=fit)
     ax.autoscale_view()
     if len(points) == len(paths):  # A line needs two points.
-        ax.scatter(*points.T, s=8, color=look["color"])
+        ax.scatter(points[:, 0], points[:, 1], s=8, color=look["color"])
 
 
 def colour_key(figure: Figure, axes: list[Axes], label: str, low: int, high: int) -> Any:

@@ -22,17 +22,18 @@ def spread(count: int, most: int) -> Array:
 
 
 def envelope(series: Series, rows: range, stretches: int) -> tuple[Array, Array]:
-    """The steps and values that outline a scalar: each stretch's first, lowest and highest.
+    """The steps and values that outline a scalar: each stretch's ends, lowest and highest.
 
     Every row is read, so no spike is lost. Early stretches are shorter, for a logarithmic axis.
     """
-    early = np.geomspace(1, len(rows), stretches // 4).astype(int)
+    early = np.geomspace(1, len(rows), stretches // 2).astype(int)
     edges = np.union1d(spread(len(rows), stretches), early)
     steps, values, done = [], [], 0
     for block in series.blocks(slice(rows.start, rows.stop)):
         block, last = block.ravel(), len(block) - 1
         starts = np.union1d(0, edges[(edges > done) & (edges <= done + last)] - done)
-        sizes, kept = np.diff(starts, append=len(block)), np.union1d(starts, last)
+        sizes = np.diff(starts, append=len(block))
+        kept = np.union1d(starts, starts + sizes - 1)
         for extreme in (np.fmin, np.fmax):
             is_extreme = block == extreme.reduceat(block, starts).repeat(sizes)
             places = np.where(is_extreme, np.arange(len(block)), last)
