@@ -130,8 +130,7 @@ class Encoding:
 
     def encode(self, values: Array) -> Array:
         """Values to features."""
-        scaled = values - self.offset
-        scaled /= self.scale
+        scaled = _scaled(values, self.offset, self.scale)
         if not self.has_labels:
             return scaled
         widest = max(self.columns, key=lambda column: column.width)
@@ -171,6 +170,20 @@ class Encoding:
     def from_table(cls, table: Table) -> Self:
         columns = tuple(Column(**column) for column in table["columns"])
         return cls(columns, np.array(table["offset"]), np.array(table["scale"]))
+
+
+def _scaled(values: Array, offset: Array, scale: Array) -> Array:
+    if len(values) > 1000 and len(offset) < 32:
+        fold = 64  # NumPy loops slowly over short rows, so this many are taken as one.
+        whole, scaled = len(values) // fold * fold, np.empty(values.shape)
+        folded = scaled[:whole].reshape(whole // fold, -1)
+        np.subtract(values[:whole].reshape(folded.shape), np.tile(offset, fold), out=folded)
+        folded /= np.tile(scale, fold)
+        scaled[whole:] = (values[whole:] - offset) / scale
+        return scaled
+    scaled = values - offset
+    scaled /= scale
+    return scaled
 
 
 def columns_of(table: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -59,7 +60,11 @@ class State(dict[str, Array]):
         self.update({name: np.array(value, order="C") for name, value in arrays.items()})
 
     def first_not_finite(self) -> str | None:
-        return next((name for name, array in self.items() if not np.isfinite(array).all()), None)
+        for name, array in self.items():
+            # The sum of squares is quicker, and only overflow can make it a false alarm.
+            if not math.isfinite(abs(np.vdot(array, array))) and not np.isfinite(array).all():
+                return name
+        return None
 
 
 @attrs.frozen(kw_only=True, eq=False)

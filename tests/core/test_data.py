@@ -28,6 +28,13 @@ def test_standardising_equals_scikit_learns_in_any_unit(seed, unit):
     assert_allclose(encoding.decode(features), x * unit, rtol=1e-9)
 
 
+@pytest.mark.parametrize("rows", [1001, 1024])
+def test_many_rows_are_encoded_like_one(rows):
+    data = Data.of(np.random.default_rng(0).normal(3, 2, size=(rows, 3)))
+    encoding, values = data.standardizing_schema().inputs, data.train.inputs
+    assert_array_equal(encoding.encode(values), [encoding.encode(row[None])[0] for row in values])
+
+
 def test_text_is_one_hot_and_comes_back():
     data = Data.of(FRAME)
     schema = Schema.from_table(json.loads(json.dumps(data.standardizing_schema().to_table())))

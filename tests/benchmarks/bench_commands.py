@@ -1,0 +1,132 @@
+"""Whole commands, as a user types them.
+
+    python -m tests.benchmarks.bench_commands [SECTION]...
+
+Sections: startup, steps, observers, tracing, memory, table1.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import threadpoolctl
+
+import hinfsim
+from hinfsim_resnet import LocalEhhf
+from tests.benchmarks.bench_kernel import problem, row, seconds, table
+from tests.resnet import reference
+from tests.resnet.helpers import network_like
+
+LETTERS = ["run", "letters", "--out", "out"]
+DEFAULT_OBSERVERS = ["--set", "observers={}"]
+NO_OBSERVERS = ["--set", "observers={trace=false, checkpoint=false}"]
+
+
+def timed(*command):
+    """The wall-clock seconds and peak megabytes of `python COMMAND`, in a fresh process."""
+    shutil.rmtree("out", ignore_errors=True)
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    began = time.perf_counter()
+    arguments = [sys.executable, *map(str, command)]
+    child = os.posix_spawn(sys.executable, arguments, os.environ, file_actions=quiet)
+    _, status, usage = os.wait4(child, 0)
+    assert status == 0, command
+    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def best(*commands, rounds=5):
+    """The best time of each hinfsim command, taking turns."""
+    times = [[timed("-m", "hinfsim", *c)[0] for c in commands] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
+def epochs(count, depth=21):
+    return [*LETTERS, "--set", f"stop={{epochs={count}}}", "--set", f"model.depth={depth}"]
+
+
+def transcription_step(depth):
+    run = problem(LocalEhhf(), 49, 26, depth, 5)
+    plain = reference.LocalFilter(network_like(run.model), run.weights, 32, 0.1, 1 - 32**-2)
+    with threadpoolctl.threadpool_limits(1):
+        return seconds(partial(plain.step, *run.sample()), least=0.05)[0]
+
+
+def startup():
+    table("Starting up, warm", ["Command", "Seconds", "Over importing NumPy"])
+    numpy = min(timed("-c", "import numpy")[0] for _ in range(10))
+    row('python -c "import numpy"', numpy, 1.0)
+    hinfsim.run("letters", "done")
+    for command in (["--help"], ["list"], LETTERS, ["inspect", "done"], ["plot", "done"]):
+        (took,) = best(command)
+        row(f"hinfsim {' '.join(command[:2]).removesuffix(' done')}", took, took / numpy)
+
+
+def steps():
+    columns = ["Depth", "NumPy (µs)", "hinfsim run (µs)", "Ratio"]
+    table("An l-EHHF step: a long command less a short one, with the default observers", columns)
+    for depth, count in [(5, 40_000), (21, 20_000), (71, 8000)]:
+        short, long = best(
+            *([*epochs(n, depth), *DEFAULT_OBSERVERS] for n in (1, count + 1)), rounds=3
+        )
+        step, plain = (long - short) / (26 * count), transcription_step(depth)
+        row(depth, 1e6 * plain, 1e6 * step, plain / step)
+
+
+def observers():
+    table("The default trace and checkpoint", ["Run", "Without (s)", "With (s)", "Added (%)"])
+    for name, command in {"To the loss target": LETTERS, "20,000 epochs": epochs(20_000)}.items():
+        without, default = best([*command, *NO_OBSERVERS], [*command, *DEFAULT_OBSERVERS])
+        row(name, without, default, 100 * (default / without - 1))
+
+
+def tracing():
+    table(
+        "Σ at every step", ["Trace (MB)", "Added (s)", "Writing as much and syncing (s)", "Ratio"]
+    )
+    untraced = [*epochs(400), *DEFAULT_OBSERVERS]
+    plain, traced = best(
+        untraced, [*untraced, "--set", "observers.trace.every.covariance=1"], rounds=2
+    )
+    size, block = Path("out/trace.h5").stat().st_size, os.urandom(1 << 23)
+    shutil.rmtree("out")
+    began = time.perf_counter()
+    with Path("raw").open("wb") as file:
+        for _ in range(size // len(block)):
+            file.write(block)
+        os.fsync(file.fileno())
+    disk = time.perf_counter() - began
+    row(size / 1e6, traced - plain, disk, (traced - plain) / disk)
+
+
+def memory():
+    table("Peak memory, tracing the weights each epoch", ["Epochs", "Trace (MB)", "Peak (MB)"])
+    for count in (10_000, 100_000):
+        traced = ["--set", 'observers.trace.every={weights="epoch"}']
+        _, peak = timed("-m", "hinfsim", *epochs(count, 5), *traced)
+        row(count, Path("out/trace.h5").stat().st_size / 1e6, peak)
+
+
+def table1():
+    took, _ = timed("-m", "hinfsim", "run", "table1", "--out", "out")
+    trials = hinfsim.load("out").trials
+    step = {depth: transcription_step(depth) for depth in {t["model.depth"] for t in trials}}
+    plain = sum(trial["steps"] * step[trial["model.depth"]] for trial in trials)
+    table("hinfsim run table1", ["Seconds", "NumPy for the same steps (minutes)", "Ratio"])
+    row(took, plain / 60, plain / took)
+    table("Its results", ["Depth", "Converged", "Mean epochs", "Over 26: mean (max / min)"])
+    for point in json.loads(Path("out/summary.json").read_text())["points"]:
+        spread = "{:.2f} ({:.2f} / {:.2f})".format(*(v / 26 for v in point["epochs"].values()))
+        row(point["values"]["model.depth"], point["converged"], point["epochs"]["mean"], spread)
+
+
+if __name__ == "__main__":
+    sections = {f.__name__: f for f in (startup, steps, observers, tracing, memory, table1)}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in sys.argv[1:] or sections:
+            sections[name]()
