@@ -2,22 +2,22 @@
 
 import contextlib
 import functools
+import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Any, NoReturn
 
 import numpy as np
 
 from hinfsim import Array, Column, InputError, suggest
 
-from .layout import is_number
+from .layout import MISSING, is_number
 from .sheet import Sheet, folded
 
 MAX_CATEGORIES = 1000  # Unless the user says that a column holds categories.
 
-_EMPTY = {"", "nan"}
-_MISSING = {*_EMPTY, "na", "n/a", "<na>", "null", "?", "-"}
 _is_spreadsheet_error = re.compile(r"#(N/A|[A-Z/0]+[!?])").fullmatch
 _is_code = re.compile(r"0\d+|\d{16,}").fullmatch  # As a float it would lose digits.
 _QUANTITY = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d.,'’\s]*")
@@ -37,36 +37,43 @@ class Cells:
             return Column(self.name)
         texts, indices = self._distinct
         advice = f'If the column holds labels, set categories = ["{self.name}"].'
-        is_numeric = np.array([bool(is_number(text)) for text in texts])
-        if is_numeric[indices].mean() >= 0.1:
+        numbers = [self._number(text) for text in texts]
+        is_numeric = np.array([number is not None for number in numbers])[indices]
+        if any(isinstance(number, float) for number in numbers) or all(map(is_number, texts)):
+            self._refuse_word()
+        self._refuse_gaps(MISSING, "" if is_numeric.any() else f" {advice}")
+        if is_numeric.mean() >= 0.5:
             self._refuse_word(f" {advice}")
-        self._refuse_gaps(_MISSING, f" {advice}")
         if is_numeric.any():
-            self._refuse(is_numeric[indices].argmax(), f"a number among words. {advice}")
+            self._refuse(is_numeric.argmax(), f"a number among words. {advice}")
         if all(map(_QUANTITY.match, texts)) and len({_unit(text) for text in texts}) == 1:
             advice = f'Write numbers without units or separators, or set ignore = ["{self.name}"]'
             self._refuse(0, f"which is not a plain number. {advice}, or list it in categories.")
         is_sparse = len(texts) > max(20, len(indices) / 2) or len(texts) == len(indices) >= 10
-        if len(texts) > MAX_CATEGORIES or (is_input and is_sparse):
+        # Classes may have one row each, like an alphabet, but then they are not mangled numbers.
+        is_suspect = is_input or all(re.search(r"\d", text) for text in texts)
+        if len(texts) > MAX_CATEGORIES or (is_sparse and is_suspect):
             raise InputError(
                 f"{self.sheet.source}: column {self.name} has {len(texts):,} different labels in "
-                f"{len(indices):,} rows, like an identifier, from which nothing can be learned. "
+                f"{len(indices):,} rows, like an identifier, or numbers with words attached. "
                 f'Set ignore = ["{self.name}"], or list it in categories to use it all the same.'
             )
         return self.describe_labels()
 
-    def describe_labels(self, known: Sequence[Any] = ()) -> Column:
-        """Labels: the `known` ones, and any others that are here."""
+    def describe_labels(self, known: Sequence[Any] = (), *, verbatim: bool = False) -> Column:
+        """Labels: the `known` ones, and any others that are here. Numbers stay numbers."""
         texts = self._distinct[0]
-        words = [text for text in texts if self._number(text) is None or _is_code(text)]
-        has_numbers_with_gaps = len(words) < len(texts) and set(map(folded, words)) <= _MISSING
-        self._refuse_gaps(_MISSING if has_numbers_with_gaps else _EMPTY)
+        words = {folded(text) for text in texts if self._number(text) is None or _is_code(text)}
+        are_all_gaps = words.issubset(MISSING) and len(words) < len(texts)
+        self._refuse_gaps(MISSING if are_all_gaps else {"", "nan"})
         new = [text for text, i in zip(texts, self._lookup(known), strict=True) if i < 0]
+        labels: Any
         if words or any(isinstance(label, str) for label in known):
+            new = new if verbatim else self._usual_spellings(new)
             labels = {*map(str, known), *(unicodedata.normalize("NFC", text) for text in new)}
         else:
             labels = {*known, *map(self._number, new)}
-        return Column(self.name, tuple(sorted(labels)))
+        return Column(self.name, sorted(labels))
 
     def values(self, column: Column) -> Array:
         """The numbers, or each label's place among the column's categories."""
@@ -84,16 +91,19 @@ class Cells:
     @functools.cached_property
     def _floats(self) -> Array | None:
         """Each cell as the nearest float, if all are numbers."""
-        cells = self.cells
-        if self.has_text:
-            has_commas = self.sheet.reading.decimal == ","
-            # Python reads 1_000 as a number; and beside decimal commas, a point marks thousands.
-            if any((np.strings.find(cells, c) >= 0).any() for c in ("_." if has_commas else "_")):
-                return None
-            cells = np.strings.replace(cells, ",", ".") if has_commas else cells
+        if not self.has_text:
+            return self.cells.astype(float, copy=False)
+        if self._number(self._text(0)) is None:
+            return None
+        cells, has_commas = self.cells, self.sheet.reading.decimal == ","
+        # Python reads 1_000 as a number; and beside decimal commas, a point marks thousands.
+        if any((np.strings.find(cells, c) >= 0).any() for c in ("_." if has_commas else "_")):
+            return None
         with contextlib.suppress(ValueError):
-            return cells.astype(float, copy=False)
-        return None
+            return (np.strings.replace(cells, ",", ".") if has_commas else cells).astype(float)
+        numbers = list(takewhile(lambda x: x is not None, map(self._number, self._distinct[0])))
+        is_complete = len(numbers) == len(self._distinct[0])
+        return np.array(numbers, dtype=float)[self._distinct[1]] if is_complete else None
 
     @functools.cached_property
     def _distinct(self) -> tuple[list[str], Array]:
@@ -106,6 +116,20 @@ class Cells:
         indices = np.array([seen.setdefault(cell, len(seen)) for cell in cells], dtype=int)
         return list(seen), indices
 
+    def _usual_spellings(self, labels: list[str]) -> list[str]:
+        """One spelling of each label, unless letter case seems to mean something, as in Aa."""
+        counts = dict(zip(self._distinct[0], np.bincount(self._distinct[1]), strict=True))
+        usual: dict[object, str] = {}
+        for label in sorted(labels, key=lambda label: (-counts[label], label)):
+            usual.setdefault(_loosely(label), label)
+        rare = [label for label in labels if usual[_loosely(label)] != label]
+        if all(len(label) <= 2 for label in rare):
+            return labels
+        message = '%s: column %s spells labels in several ways; reading "%s" as "%s", and so on.'
+        example = rare[0], usual[_loosely(rare[0])]
+        logging.getLogger("hinfsim").info(message, self.sheet.source, self.name, *example)
+        return list(usual.values())
+
     def _lookup(self, labels: Sequence[Any]) -> list[int]:
         """For each different cell, the label that it is or plainly means; -1 if there is none."""
         exact = {str(label): i for i, label in enumerate(labels)}
@@ -117,9 +141,10 @@ class Cells:
 
     def _meaning(self, label: object) -> object:
         number = self._number(str(label))
-        return folded(str(label)) if number is None else number
+        return _loosely(str(label)) if number is None else number
 
     def _number(self, text: str) -> int | float | None:
+        text = unicodedata.normalize("NFKC", text).replace("−", "-")
         foreign = "." if self.has_text and self.sheet.reading.decimal == "," else ","
         if not is_number(text) or foreign in text:
             return None
@@ -143,11 +168,14 @@ class Cells:
     def _refuse_word(self, advice: str = "") -> NoReturn:
         row = self._first(self._number(text) is None for text in self._distinct[0])
         text, reading = self._text(row), self.sheet.reading
-        if is_number(text) and (mark := {".": ",", ",": "."}[str(reading.decimal)]) in text:
-            advice = f" If its {mark} is the decimal mark, {reading.advice('decimal', mark)}."
+        mark = "," if reading.decimal == "." else "."
+        if is_number(text) and mark in text:
+            advice = f' If "{mark}" is the decimal mark, {reading.advice("decimal", mark)}.'
+        if _QUANTITY.fullmatch(text) and (advice or not is_number(text)):
             advice += " Thousands must be written with no separator."
-        elif row == 0 and self.sheet.header and folded(text) not in _MISSING:
-            advice += f" If the row holds units, {reading.advice('units_row', True)}."
+        elif row == 0 and self.sheet.header and not _QUANTITY.search(text):
+            is_unit = folded(text) not in {*MISSING, "inf", "-inf"}
+            advice += f" If it is a unit, {reading.advice('units_row', True)}." if is_unit else ""
         self._refuse(row, f"where a finite number is needed.{advice}")
 
     def _refuse(self, row: Any, problem: str) -> NoReturn:
@@ -164,6 +192,10 @@ def read_values(cells: Sequence[Cells], columns: Sequence[Column], rows: int) ->
     for i, (source, column) in enumerate(zip(cells, columns, strict=True)):
         values[:, i] = source.values(column)
     return values
+
+
+def _loosely(label: str) -> str:
+    return folded(label).removesuffix(".")
 
 
 def _spelt(number: float) -> str:

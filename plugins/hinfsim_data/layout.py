@@ -6,6 +6,7 @@ import re
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Literal
 
 import attrs
 
@@ -20,6 +21,7 @@ NumberedRow = tuple[int, Row]
 SAMPLE_ROWS = 200
 WIDE_GAP = "  "  # Aligned columns whose cells have spaces of their own.
 DELIMITERS = ("\t", ";", ",", "|", " ", WIDE_GAP)  # Of two that fit as well, the first is taken.
+MISSING = {"", "nan", "na", "n/a", "<na>", "null", "?", "-"}
 
 is_number = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?").fullmatch
 _may_be_thousands = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
@@ -31,7 +33,7 @@ class Layout:
 
     header: Row | None
     width: int
-    decimal: str
+    decimal: Literal[".", ","]
     sample: Sequence[NumberedRow]  # The first rows of data.
 
     @property
@@ -60,13 +62,15 @@ def find_delimiter(lines: Callable[[], Iterable[str]], skip_rows: int) -> str:
 
     def fit(delimiter: str) -> float:
         try:
-            rows = [row for _, row in _sample(split(top, delimiter), 1)]
+            whole = [row for _, row in filled(split(top, delimiter), 1)]
         except csv.Error:  # Unsplit, a row of a wide table is too long for one cell.
             return -1
-        if not rows:
+        if not whole:
             return 0
+        rows = [trimmed(row) for row in whole]
         width = _usual_width(rows)
         evenness = statistics.fmean(len(row) == width > 1 for row in rows)
+        evenness += all(len(row) == len(whole[0]) > 1 for row in whole)
         cells = [cell for row in rows[len(rows) // 2 :] for cell in row if cell]
         numbers = statistics.fmean(bool(is_number(cell)) for cell in cells)
         # Blanks also occur within labels, so they get no credit for cutting "item 1" in two.
@@ -78,7 +82,7 @@ def find_delimiter(lines: Callable[[], Iterable[str]], skip_rows: int) -> str:
 def find_layout(
     rows: Iterable[Row], source: str, reading: Reading, names: Collection[str]
 ) -> Layout:
-    """Tell a title, header and units from the data. A row with any of `names` is the header."""
+    """Tell a title, header and units from the data. A row with all the `names` is the header."""
     sample = _sample(rows, reading.skip_rows + 1)
     if not sample:
         raise InputError(f"{source} has no rows.")
@@ -92,7 +96,7 @@ def find_layout(
         sample = top.without_units(sample)
     if not sample:
         raise InputError(f"{source} has a header and no rows.")
-    width = max(len(header or ()), _usual_width([row for _, row in sample]))
+    width = max(len(header or sample[0][1]), _usual_width([row for _, row in sample]))
     return Layout(
         header=header and [*header, *[""] * (width - len(header))],
         width=width,
@@ -131,8 +135,9 @@ class _Top:
     def is_header(self, number: int, row: Row) -> bool:
         if self._is_named(row):
             return True
-        counts = [str(i) for i in range(len(row))] == list(row) and len(row) > 2  # Or from pandas.
-        if counts or (self._words(row) and not self._is_wordy(row)):
+        words = {folded(word) for word in self._words(row)}
+        counts_up = len(row) > 2 and list(row) == [str(i) for i in range(len(row))]  # As in pandas.
+        if counts_up or (words and (words <= MISSING or not self._is_wordy(row))):
             raise InputError(
                 f"{self.source}: row {number} could be a header or data: {', '.join(row)[:80]}. "
                 f"If it holds names, {self.reading.advice('header', True)}; "
@@ -164,7 +169,7 @@ class _Top:
         return sample
 
     def _is_named(self, row: Row) -> bool:
-        return not self.names.isdisjoint(map(folded, row))
+        return bool(self.names) and self.names.issubset(map(folded, row))
 
     def _above_numbers(self, row: Row) -> list[str]:
         return [cell for cell, numeric in zip(row, self.numeric, strict=False) if numeric and cell]
@@ -194,7 +199,7 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return max(statistics.multimode(map(len, rows)))
 
 
-def _find_decimal(rows: Sequence[Row]) -> str:
+def _find_decimal(rows: Sequence[Row]) -> Literal[".", ","]:
     """A comma, if some number can mean nothing else by it and few have a point."""
     numbers = [cell for row in rows for cell in row if is_number(cell)]
     commas = sum("," in cell and not _may_be_thousands(cell) for cell in numbers)

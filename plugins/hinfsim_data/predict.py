@@ -1,8 +1,7 @@
 """`hinfsim predict`: a trained model on a new table."""
 
-import csv
-import io
 import json
+import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
@@ -134,13 +133,13 @@ def _continuation(result: Result, lags: Lags, sheet: Sheet, ahead: int) -> dict[
     return result.predict_columns(None, targets, mode="simulation")
 
 
-def _columns(sheet: Sheet, encoding: Encoding, rows: int) -> dict[str, Array]:
+def _columns(sheet: Sheet, encoding: Encoding, rows: int) -> Array | dict[str, Array]:
     """The run's columns, in its own names and labels, filled up with zeros to that many rows."""
     values = np.zeros((rows, len(encoding.columns)))
     if len(sheet):
         cells = [Cells(sheet, name) for name in encoding.names]
         values[: len(sheet)] = read_values(cells, encoding.columns, len(sheet))
-    return encoding.label(values)
+    return encoding.label(values) if encoding.has_labels else values
 
 
 def _require_harmless(out: Path, table: Path, result: Result) -> None:
@@ -178,7 +177,6 @@ def _texts(cells: Array) -> Iterator[str]:
 
 
 def _quoted(label: object) -> str:
+    text = str(spreadsheet_safe(label))
     # Semicolons and tabs end a cell in some spreadsheets, and a formula could follow them.
-    quoting = csv.QUOTE_ALL if {";", "\t"}.intersection(str(label)) else csv.QUOTE_MINIMAL
-    csv.writer(text := io.StringIO(), quoting=quoting).writerow([spreadsheet_safe(label)])
-    return text.getvalue().removesuffix("\r\n")
+    return '"{}"'.format(text.replace('"', '""')) if re.search(r'[",;\t\r\n]', text) else text

@@ -24,4 +24,6 @@ class Table(Tabular):
     def _describe(self, cells: Cells, labelled: set[str], *, is_input: bool) -> Column:
         if is_input or self.task is None:
             return super()._describe(cells, labelled, is_input=is_input)
-        return Column(cells.name) if self.task == "regression" else cells.describe_labels()
+        if self.task == "regression":
+            return Column(cells.name)
+        return cells.describe_labels(verbatim=cells.name in labelled)

@@ -73,7 +73,9 @@ class Tabular(Dataset, Reading):
         targets = self._positions("targets", sheet)
         inputs = self._input_positions(sheet, targets)
         if not (inputs or (targets and self._lags())):
-            raise SettingError("inputs", f"leaves {sheet.source} with no input columns.")
+            found = f"Its columns: {' | '.join(sheet.names)[:200]}."
+            advice = f"If there should be more, {self.advice('delimiter', ':')} or the like."
+            raise InputError(f"{sheet.source} is left with no input columns. {found} {advice}")
         train = self._training_part(sheet, inputs, targets)
         labelled = {sheet.names[i] for i in self._positions("categories", sheet)}
         xs = [self._describe(cells, labelled, is_input=True) for cells in train.inputs]
@@ -96,6 +98,9 @@ class Tabular(Dataset, Reading):
             chosen = set(self._positions(key, own if own.header else sheet))
             if chosen and chosen != set(map(sheet.position, names)):
                 raise SettingError(key, f"must be those of start_from: {', '.join(names)}.")
+        for i in self._positions("ignore", own if own.header else sheet):
+            if i in map(sheet.position, inputs + targets):
+                raise SettingError("ignore", f"names {own.names[i]}, which start_from uses.")
         train = self._training_part(sheet, inputs, targets)
         return _data(schema, train, self._test_part(sheet, schema))
 
@@ -108,7 +113,7 @@ class Tabular(Dataset, Reading):
 
     def _describe(self, cells: Cells, labelled: set[str], *, is_input: bool) -> Column:
         if cells.name in labelled:
-            return cells.describe_labels()
+            return cells.describe_labels(verbatim=True)
         return cells.describe(is_input=is_input)
 
     def _read(self, path: Path, names: Sequence[str] = ()) -> Sheet:
@@ -200,7 +205,7 @@ def _within(sheet: Sheet, key: str, span: RowRange | None) -> Sheet:
 def _widened(columns: list[Column], cells: list[Cells]) -> list[Column]:
     """With the labels that only the test rows have."""
     return [
-        Column(c.name, more.describe_labels(c.categories).categories) if c.categories else c
+        attrs.evolve(more.describe_labels(c.categories), name=c.name) if c.categories else c
         for c, more in zip(columns, cells, strict=True)
     ]
 
