@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from hinfsim import Array, Drawing
@@ -85,8 +86,8 @@ def _measure(name: str, track: Track, view: View, clock: Clock) -> dict[str, _Me
     quantities = _GIVES[name]
     if name == "covariance" and max(s.shape[-1] for s in parts.values()) > MAX_EIGENPROBLEM:
         quantities = (TRACE, VARIANCE)
-    rows, summarise = sample_rows(chosen, parts.values()), functools.partial(_summarise, name)
-    reduce = functools.partial(summarise, quantities)
+    rows = sample_rows(chosen, parts.values())
+    reduce = functools.partial(_summarise, name, quantities)
     values = np.stack([reduced(series, rows, view, reduce) for series in parts.values()])
     time, omitted = track.steps[rows] / clock.steps_per_unit, remark(len(rows), len(chosen), "rows")
     numbers = np.array([layer_number(part) or 0 for part in parts])
@@ -148,19 +149,22 @@ def _draw_extremes(
     shown = {q: measures[q] for q in (LARGEST, SMALLEST, TRACE) if q in measures}
     figure, axes = style.panels(len(shown), clock.label, "", sharex=True)
     layers = np.unique(np.concatenate([measure.numbers for measure in shown.values()]))
+    is_few = len(layers) <= len(style.COLOURS)
+    shades = style.ORDERED((layers - layers[0]) / max(1, np.ptp(layers)))
+    colours = dict(zip(layers, style.COLOURS if is_few else shades, strict=False))
     for ax, (quantity, measure) in zip(axes, shown.items(), strict=True):
         ax.set_ylabel(f"{quantity} of Σ")
         style.scale_for(ax, measure.values, signed=True)
         style.scale_time(ax, view.log_time)
-        shades = (measure.numbers - layers[0]) / max(1, np.ptp(layers))
-        look = {"color": style.ORDERED(shades), "linewidth": 0.7 if len(layers) > 10 else 1.2}
-        style.draw_lines(ax, [(measure.time, line) for line in measure.values], **look)
-    caption = f"The {', '.join(shown)} of {subject}".replace(", trace", " and trace")
-    if len(layers) > 1:
+        lines = [(measure.time, line) for line in measure.values]
+        own = [colours[layer] for layer in measure.numbers]
+        style.draw_lines(ax, lines, color=own, linewidth=1.2 if is_few else 0.7)
+    if not is_few:
         style.colour_key(figure, axes, "layer", layers[0], layers[-1])
-        caption += ", a line for each layer."
-    else:
-        caption += f" in layer {layers[0]}." if is_layered else "."
+    elif is_layered:
+        handles = [Line2D([], [], color=c, label=f"layer {n}") for n, c in colours.items()]
+        style.legend(figure, handles)
+    caption = f"The {', '.join(shown)} of {subject}.".replace(", trace", " and trace")
     if is_layered and view.neuron is None:
         caption += " Eigenvalues are a layer's extremes, and a trace is its neurons' mean."
     if LARGEST not in shown:

@@ -41,7 +41,9 @@ def draw_curves(groups: Sequence[Group], view: View, *, compare: bool = False) -
 
 
 def _charts(probe: str, groups: Sequence[Group], view: View) -> Iterator[tuple[str, "_Chart"]]:
-    read = [(group, group.curves(probe, view)) for group in groups]
+    runs = sum(len(group.statuses) for group in groups)
+    stretches = min(1200, max(50, 300_000 // runs))  # So that all curves together stay small.
+    read = [(group, group.curves(probe, view, stretches)) for group in groups]
     epochs = [c.time[-1] / (g.steps_per_epoch or np.nan) for g, curves in read for c in curves]
     if not epochs:
         return
@@ -117,15 +119,18 @@ class _Chart:
         label = style.plain(self.probe.replace("_", " "), 28)
         figure, axes = style.panels(count, self.unit, label, sharex=True, sharey=True)
         ax, targets = axes[0], self._targets([group for group, _ in self.groups])
-        # Every page has the same limits.
+        # Every page has the same limits, with some room to see a diverged curve leave.
         values = np.concatenate([*(curve.values for curve in self.sound()), targets])
         values = style.drawable(values[np.isfinite(values)])
-        style.scale_for(ax, values)
-        style.scale_time(ax, self.log_time)
+        if values.size:
+            peak = np.fmax.reduce([np.fmax.reduce(curve.values) for curve in self.curves()])
+            values = np.append(values, np.fmin(peak, 30 * abs(values.max())))
         start = min(curve.time[0] for curve in self.curves())
         end = max(curve.time[-1] for curve in self.curves())
-        if values.size:
-            ax.update_datalim([(start, values.min()), (end, values.max())])
+        ax.update_datalim([(start, 0), (end, 0)], updatey=False)
+        ax.update_datalim(np.column_stack([values, values]), updatex=False)
+        style.scale_for(ax, values)
+        style.scale_time(ax, self.log_time)
         if self.cut:
             ax.set_xlim(start - 0.01 * (self.cut - start), self.cut)
         return figure, axes
@@ -133,7 +138,9 @@ class _Chart:
     def _draw(self, ax: Axes, curves: list[Curve], look: dict[str, Any]) -> None:
         crowd = {"alpha": max(0.1, len(curves) ** -0.3), "linewidth": 0.6}
         lines = [(curve.time, curve.values) for curve in curves]
-        style.draw_lines(ax, lines, fit=False, **look | (crowd if len(curves) > 1 else {}))
+        style.draw_lines(
+            ax, lines, fit=False, **look | (crowd if len(lines) > 1 else {"zorder": 3})
+        )
         for curve in curves:
             if curve.status == "diverged":
                 end = curve.time[-1:], style.drawable(curve.values[-1:])

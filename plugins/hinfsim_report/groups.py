@@ -44,13 +44,13 @@ class Group:
         target = run.settings.get("stop", {}).get("loss")
         return cls(label, statuses, run.summary.get("steps_per_epoch"), target, tuple(scalars))
 
-    def curves(self, probe: str, view: View) -> list[Curve]:
+    def curves(self, probe: str, view: View, stretches: int) -> list[Curve]:
         found = []
         for folder, status in self.statuses.items() if probe in self.probes else ():
             with _passing_damage() if self.in_sweep else contextlib.nullcontext():
                 track = TraceReader.open(folder).get(probe) if (folder / TRACE).exists() else None
                 if track and (rows := view.rows(track.steps)):
-                    (series,), stretches = track.values(), 300 if len(self.statuses) > 1 else 1200
+                    (series,) = track.values()
                     found.append(Curve(*envelope(series, rows, stretches), status))
         return found
 

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import textwrap
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -69,11 +70,17 @@ def house_style() -> Iterator[None]:
 def plain(text: object, width: int = 40, lines: int = 2) -> str:
     """Users' text, wrapped, in a form that matplotlib draws as it is."""
     whole = " ".join(printable(text).split())
+    width = width * max(1, len(whole)) // max(1, _breadth(whole))
     if len(whole) > width * lines:  # Labels tend to differ at their ends.
         whole = f"{whole[: width * lines // 2 - 1]}…{whole[-(width * lines // 2) :]}"
     escaped = textwrap.fill(whole, width).replace("$", r"\$")
     # A legend drops a label that starts with an underscore, but not after a zero-width space.
     return f"\u200b{escaped}" if escaped.startswith("_") else escaped
+
+
+def _breadth(text: str) -> int:
+    """In Latin letters, of which a Japanese character is as wide as two."""
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def pages(name: str, items: Sequence[Item]) -> Iterator[tuple[str, Sequence[Item]]]:
@@ -162,7 +169,7 @@ def colour_key(figure: Figure, axes: list[Axes], label: str, low: int, high: int
 def legend(figure: Figure, handles: Sequence[Any]) -> None:
     """A legend below the panels, where it hides nothing."""
     labels = [handle.get_label().splitlines() or [""] for handle in handles]
-    widest = max(len(line) for label in labels for line in label)
+    widest = max(_breadth(line) for label in labels for line in label)
     columns = max(1, min(len(handles), int(figure.get_figwidth() / (0.6 + 0.065 * widest))))
     rows = math.ceil(len(handles) / columns) * max(map(len, labels))
     figure.set_figheight(figure.get_figheight() + 0.17 * rows)
