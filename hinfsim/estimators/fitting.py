@@ -5,16 +5,16 @@ import math
 import attrs
 import numpy as np
 
-from .assembly import start
-from .components import Dataset, Learner, Model, Span, Watcher
-from .data import Data
-from .encoding import Array
-from .errors import InputError
-from .loop import RUIN_FACTOR, take_spans
-from .registry import installed
-from .scenario import Scenario
-from .state import Run
-from .stop import Stop
+from ..assembly import numerics, start
+from ..components import Dataset, Learner, Model, Span, Watcher
+from ..data import Data
+from ..encoding import Array
+from ..errors import InputError
+from ..loop import RUIN_FACTOR, take_spans
+from ..registry import installed
+from ..scenario import Scenario
+from ..state import Run
+from ..stop import Stop
 
 
 @attrs.frozen(kw_only=True)
@@ -51,7 +51,7 @@ class Fitting:
         """Train until the stopping rule says otherwise."""
         run = self.run
         run.watchers = [_LossCurve(self.losses)]
-        with np.errstate(all="ignore"):
+        with numerics(run.scenario.threads):
             take_spans(run, lambda: False)
         if run.status == "diverged":
             raise self._divergence(run.reason)
@@ -68,8 +68,9 @@ class Fitting:
         run = self.run
         step, generator = run.step, run.rng.bit_generator.state
         before = {name: array.copy() for name, array in run.state.items()}
+        threads = run.learner.threads  # Setting them takes as long as a step, so only if asked.
         try:
-            with np.errstate(all="ignore"):
+            with numerics(threads) if threads else np.errstate(all="ignore"):
                 run.take(Span(run.steps_per_epoch))
                 self.losses.append(self._sound_loss(before["weights"]))
         except BaseException:
