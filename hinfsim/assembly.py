@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 import threadpoolctl
 
-from .components import Learner, Model
+from .components import Dataset, Learner, Model
 from .data import Data
 from .document import differences
 from .errors import InputError, SettingError
@@ -34,12 +34,8 @@ def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | N
         earlier = snapshot
         if scenario.start_from and not snapshot:
             earlier = restore(scenario.start_from, required=True)
-        data = _load(scenario, earlier.schema if earlier and scenario.start_from else None)
-        digest = data.digest()
-        if snapshot and snapshot.data_digest != digest:
-            source = getattr(scenario.dataset, "path", None) or scenario.dataset.kind
-            raise SettingError("dataset", f"has changed: {source} is not the data of this run.")
-
+        like = earlier.schema if earlier and scenario.start_from else None
+        data, digest = load_data(scenario.dataset, scenario.seed, scenario.stop, like, snapshot)
         schema = data.standardizing_schema() if scenario.dataset.standardize else data.schema
         with within("model"):
             model = scenario.model.build(earlier.schema if earlier else schema)
@@ -58,6 +54,25 @@ def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | N
             _inherit(run, earlier)
         _prepare_observers(run)
     return run
+
+
+def load_data(
+    dataset: Dataset, seed: int, stop: Stop, like: Schema | None, snapshot: Snapshot | None
+) -> tuple[Data, str]:
+    """A run's values, split, and their digest, which must equal any snapshot's."""
+    with within("dataset"):
+        rng = Stream.DATA.generator(seed)
+        data = dataset.load_like(like, rng) if like else dataset.load(rng)
+        if dataset.test_fraction:
+            data = data.hold_out("test", dataset.test_fraction, Stream.TEST.generator(seed))
+    with within("stop"):
+        if share := stop.validation_fraction:
+            data = data.hold_out("validation", share, Stream.VALIDATION.generator(seed))
+    digest = data.digest()
+    if snapshot and snapshot.data_digest != digest:
+        source = getattr(dataset, "path", None) or dataset.kind
+        raise SettingError("dataset", f"has changed: {source} is not the data of this run.")
+    return data, digest
 
 
 def require_room(runs: Iterable[Run], folder: Path | None, copies: int = 1) -> None:
@@ -102,18 +117,6 @@ def _require_fit(learner: Learner, model: Model) -> None:
             "learner.kind",
             f'= "{learner.kind}" cannot train the model {model.kind}. It needs: {need}{hint}',
         )
-
-
-def _load(scenario: Scenario, like: Schema | None) -> Data:
-    with within("dataset"):
-        rng = Stream.DATA.generator(scenario.seed)
-        data = scenario.dataset.load_like(like, rng) if like else scenario.dataset.load(rng)
-        if fraction := scenario.dataset.test_fraction:
-            data = data.hold_out("test", fraction, Stream.TEST.generator(scenario.seed))
-    with within("stop"):
-        if share := scenario.stop.validation_fraction:
-            data = data.hold_out("validation", share, Stream.VALIDATION.generator(scenario.seed))
-    return data
 
 
 def _initialize(run: Run) -> None:

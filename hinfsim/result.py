@@ -11,6 +11,8 @@ import attrs
 import numpy as np
 
 from . import document, folder
+from .assembly import load_data
+from .data import Data
 from .encoding import Array
 from .errors import InputError
 from .registry import Registry
@@ -18,6 +20,7 @@ from .scenario import build, with_plugins
 from .schema import Schema
 from .settings import Table
 from .state import Snapshot
+from .stop import Stop
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -118,6 +121,16 @@ class Result:
                 )
             registry = with_plugins(registry, document.anchor(self.settings, self.folder))
         return build("model", table, registry).build(self.schema)
+
+    def load_data(self) -> Data:
+        """The run's rows again, split and encoded as they were. Changed data is refused."""
+        if self.folder is None:
+            raise InputError("Only a run with a folder can load its data again.")
+        table = document.anchor(self._saved.settings, self.folder.absolute())
+        dataset = build("dataset", table["dataset"], self._registry)
+        like = self.schema if "start_from" in table else None
+        data, _ = load_data(dataset, table["seed"], Stop(**table["stop"]), like, self._saved)
+        return data.transformed(self.model.schema, self.model.encode)
 
     def predict_columns(
         self, inputs: Any, targets: Any = None, *, mode: str | None = None

@@ -79,7 +79,10 @@ class Schema:
 
     def read(self, inputs: Any, targets: Any = None) -> Rows:
         """A user's columns as values. Either may be an array, a data frame or a dict of columns."""
-        x = self.inputs.read(inputs) if self.inputs.columns else np.empty((len(targets), 0))
+        if not self.inputs.columns:  # A series that only follows its own past.
+            y = self.targets.read(targets)
+            return Rows(np.empty((len(y), 0)), y)
+        x = self.inputs.read(inputs)
         y = np.empty((len(x), 0)) if targets is None else self.targets.read(targets)
         if len(x) != len(y):
             raise InputError(f"There are {len(x)} rows of inputs and {len(y)} rows of targets.")

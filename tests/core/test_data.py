@@ -103,4 +103,5 @@ def test_a_run_on_a_data_frame_is_stored_and_resumed():
     hinfsim.resume("parts", overrides={"stop.epochs": 9}, components=[Line, Noisy])
     assert_same_run("whole", "parts")
     loaded = hinfsim.load("parts", components=[Line])
+    assert_array_equal(loaded.load_data().train.inputs, hinfsim.start(scenario).data.train.inputs)
     assert_array_equal(loaded.predict_columns(FRAME)["price"], whole.predict(FRAME))
