@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 import attrs
 import numpy as np
@@ -79,36 +80,42 @@ def _text(content: bytes, source: str, reading: Reading, names: Collection[str])
     return _of_rows(rows, columns, layout, source, reading)
 
 
-def _in_bulk(lines: Iterable[str], delimiter: str, layout: Layout) -> list[Array] | None:
+def _in_bulk(file: TextIO, delimiter: str, layout: Layout) -> list[Array] | None:
     """The columns of a tidy file, several times as fast as `_row_by_row`; None for any other."""
-    if delimiter == WIDE_GAP or layout.decimal != ".":
+    above, first = list(islice(file, layout.first_row - 1)), next(file, "")
+    if delimiter == WIDE_GAP or any(line.count('"') % 2 for line in above):  # Rows are not lines.
         return None
-    above, first = list(islice(lines, layout.first_row - 1)), next(iter(lines))
-    if any(line.count('"') % 2 for line in above):  # Rows are then not lines.
-        return None
-    cells = max(layout.width, len(next(split([first], delimiter))))
+    # NumPy knows only the point, so decimal commas trade places with points, and back in labels.
+    swap = str.maketrans(",.", ".,") if layout.decimal == "," else {}
+    blocks = iter(lambda: "".join(file.readlines(2**20)).translate(swap), "")
+    rest = chain.from_iterable(map(io.StringIO, blocks)) if swap else file
     is_numeric = [
-        all(i < len(row) and _is_plain_number(row[i]) for _, row in layout.sample)
-        for i in range(cells)
+        all(i < len(row) and _is_plain_number(row[i].translate(swap)) for _, row in layout.sample)
+        for i in range(max(layout.width, len(next(split([first], delimiter)))))
     ]
     if not any(is_numeric):  # Only a number that is missing gives an empty row away.
         return None
     try:
         table = np.loadtxt(
-            chain([first], lines),
-            dtype=[(str(i), float if numeric else object) for i, numeric in enumerate(is_numeric)],
-            delimiter=None if delimiter == " " else delimiter,
+            chain([first.translate(swap)], rest),
+            dtype=[(f"f{i}", float if numeric else object) for i, numeric in enumerate(is_numeric)],
+            delimiter=None if delimiter == " " else delimiter.translate(swap),
             comments=None,
             quotechar='"',
             ndmin=1,
         )
     except ValueError:
         return None
-    columns = [table[str(i)] for i in range(cells)]
-    texts = ["".join(column.tolist()) if column.dtype == object else "" for column in columns]
-    if any('"' in text or "\n" in text for text in texts) or "".join(texts[layout.width :]).strip():
-        return None
-    return [c.astype(TEXT) if c.dtype == object else c for c in columns[: layout.width]]
+    columns = []
+    for i, numeric in enumerate(is_numeric):
+        column = table[f"f{i}"]
+        if not numeric:
+            text = "".join(cells := column.tolist())
+            if '"' in text or "\n" in text or (i >= layout.width and text.strip()):
+                return None
+            column = np.array([cell.translate(swap) for cell in cells] if swap else cells, TEXT)
+        columns.append(column)
+    return columns[: layout.width]
 
 
 def _row_by_row(rows: Iterable[Row], layout: Layout, source: str, reading: Reading) -> list[Array]:
@@ -141,6 +148,13 @@ def _of_rows(
         for i, column in enumerate(columns)
         if (header and header[i]) or column.dtype != TEXT or np.any(np.strings.strip(column) != "")
     ]
+    if len(kept) == 1:  # Here an empty row cannot be told from a missing value.
+        for expected, (number, _) in enumerate(filled(rows(), layout.first_row), layout.first_row):
+            if number != expected:
+                raise InputError(
+                    f"{source}: row {expected} is empty, and in a table of one column that may be "
+                    "a missing value. Fill it in or delete the row."
+                )
     return Sheet(
         source=source,
         reading=attrs.evolve(reading, decimal=layout.decimal),

@@ -6,7 +6,7 @@ import re
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar
 
 import attrs
 
@@ -15,10 +15,12 @@ from hinfsim import InputError
 from .reading import Reading
 from .sheet import folded
 
+T = TypeVar("T")
 Row = Sequence[str]
 NumberedRow = tuple[int, Row]
 
 SAMPLE_ROWS = 200
+SAMPLE_SIZE = 50_000  # In characters or cells: a few rows of a very wide table are enough.
 WIDE_GAP = "  "  # Aligned columns whose cells have spaces of their own.
 DELIMITERS = ("\t", ";", ",", "|", " ", WIDE_GAP)  # Of two that fit as well, the first is taken.
 MISSING = {"", "nan", "na", "n/a", "<na>", "null", "?", "-"}
@@ -58,7 +60,7 @@ def filled(rows: Iterable[Row], first_row: int) -> Iterator[NumberedRow]:
 
 def find_delimiter(lines: Callable[[], Iterable[str]], skip_rows: int) -> str:
     """The delimiter that gives the most even rows, and the most numbers."""
-    top = list(islice(filter(str.strip, islice(lines(), skip_rows, None)), SAMPLE_ROWS))
+    top = _first(filter(str.strip, islice(lines(), skip_rows, None)), size=len)
 
     def fit(delimiter: str) -> float:
         try:
@@ -182,9 +184,19 @@ class _Top:
         return 0 < len(self._words(row)) == len(self._above_numbers(row))
 
 
+def _first(rows: Iterable[T], size: Callable[[T], int]) -> list[T]:
+    taken, total = [], 0
+    for row in islice(rows, SAMPLE_ROWS):
+        taken.append(row)
+        total += size(row)
+        if total > SAMPLE_SIZE and len(taken) >= 10:
+            break
+    return taken
+
+
 def _sample(rows: Iterable[Row], first_row: int) -> list[NumberedRow]:
     """The first rows, with no padding and no empty cells at their ends."""
-    top = islice(filled(rows, first_row), SAMPLE_ROWS)
+    top = _first(filled(rows, first_row), size=lambda numbered: len(numbered[1]))
     return [(number, trimmed(row)) for number, row in top]
 
 

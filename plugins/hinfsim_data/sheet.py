@@ -1,5 +1,6 @@
 """A file's columns before any of them has a meaning, and how a column is found among them."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
@@ -63,6 +64,7 @@ class Sheet:
         known = schema.source_columns or (*schema.inputs.names, *targets)
         if self.header and (_had_header(schema) or any(map(self._positions, schema.inputs.names))):
             return self
+        needed = set(needed)
         layouts = (
             list(known),
             [name for name in known if name in needed or name not in targets],
@@ -79,8 +81,15 @@ class Sheet:
         )
 
     def _positions(self, name: str) -> list[int]:
-        exact = [i for i, own in enumerate(self.names) if own == name]
-        return exact or [i for i, own in enumerate(self.names) if folded(own) == folded(name)]
+        alike = self._by_folded_name.get(folded(name), [])
+        return [i for i in alike if self.names[i] == name] or alike
+
+    @functools.cached_property
+    def _by_folded_name(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for i, name in enumerate(self.names):
+            positions.setdefault(folded(name), []).append(i)
+        return positions
 
     def _why_missing(self, name: str) -> str:
         if self.header is None:

@@ -116,6 +116,11 @@ def test_a_point_among_decimal_commas_is_not_guessed():
         load(save("x;y\n1,5;5\n2,5;6\n1.234;7\n"))
 
 
+def test_labels_keep_their_commas_and_points_beside_decimal_commas():
+    data = load(save("x;y\n1,5;St. Ives, UK\n2,5;Ely\n"))
+    assert data.schema.targets.columns[0].categories == ("Ely", "St. Ives, UK")
+
+
 def test_units_row_never_takes_a_row_of_data():
     assert_is_the_sample(load(save(text()), units_row=True))
 
@@ -142,8 +147,9 @@ def test_a_table_of_text_alone_loses_no_row(header):
         (text(with_cell(5, 3, '"Oslo', picked([0, 1, 3, 2]))), "row 5 opens a quote"),
         (text(with_cell(1, 0, "oops", ROWS)), "row 1 could be a header or data"),
         ("NaN,NaN\n1,2\n3,4\n", "row 1 could be a header or data"),
+        ('y\n1\n""\n3\n', "row 3 is empty"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_no_row_is_lost_or_shifted(content, message):
     with pytest.raises(InputError, match=message):

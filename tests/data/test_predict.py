@@ -181,5 +181,7 @@ def test_a_simulation_needs_only_the_first_outputs():
 def test_a_series_without_inputs_is_continued():
     wave = np.sin(np.arange(310) / 2)
     rows = [["y"], *wave[:300, None].tolist()]
-    train("run", save(rows), kind="series", targets=["y"], lags=2)
-    assert numbers(rows, "--ahead", 10) == pytest.approx(wave[300:], abs=0.1)
+    train(
+        "run", save(rows), kind="series", targets=["y"], lags=2, scenario={"stop": {"epochs": 99}}
+    )
+    assert numbers(rows, "--ahead", 10) == pytest.approx(wave[300:], abs=0.02)
