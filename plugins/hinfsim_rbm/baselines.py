@@ -27,7 +27,7 @@ def gaussians(train: Array) -> dict[str, MeanLogLikelihood]:
     variances = np.maximum(variances, 0) + RIDGE
 
     def full(V: Array) -> float:
-        spread = np.vecdot(axes, _scatter(V - mean) @ axes, axis=0)
+        spread = np.vecdot(axes.T, axes.T @ _scatter(V - mean))
         return float(-(constant + (np.log(variances) + spread / variances).sum()) / 2)
 
     return {"unit_gaussian": unit, "full_gaussian": full}

@@ -24,7 +24,7 @@ def paint(result: Result) -> Iterator[Drawing]:
     exhibits = result.exhibits
     if "couplings" not in exhibits:
         return
-    shape = result.schema.image_shape
+    shape = None if result.schema.inputs.has_labels else result.schema.image_shape
     yield _filters(exhibits["couplings"], shape)
     yield _pictures(exhibits, shape) if shape else _profiles(exhibits, result.schema.inputs.names)
     if "log_likelihood" in result.metrics:
@@ -43,21 +43,20 @@ def _filters(couplings: Array, shape: tuple[int, int] | None) -> Drawing:
     caption = "What each hidden unit adds to a scaled row, strongest first"
     if len(filters) < couplings.shape[1]:
         caption += f" ({len(filters)} of {couplings.shape[1]:,})"
-    if shape and couplings.shape[0] == np.prod(shape):
+    if shape:
         image = _mosaic(filters, shape, min(len(filters), FILTERS_ACROSS))
         figure = _figure(min(6.5 * len(image) / image.shape[1] + 0.3, 5))
-        axes, aspect = figure.subplots(), "equal"
+        axes = figure.subplots()
         axes.set_axis_off()
     else:
         image, figure = filters, _figure(3.5)
-        axes, aspect = figure.subplots(), "auto"
+        axes = figure.subplots()
         axes.set(xlabel="visible unit", ylabel="hidden unit, by rank")
         axes.locator_params(integer=True)
         axes.grid(visible=False)
     limit = np.abs(filters).max() or 1
-    shown = axes.imshow(
-        image, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect=aspect, interpolation="nearest"
-    )
+    shown = axes.imshow(image, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
+    axes.set_aspect("equal" if shape else "auto")
     figure.colorbar(shown, aspect=12)
     return Drawing("filters", f"{caption}.", figure)
 

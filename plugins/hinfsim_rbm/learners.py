@@ -192,7 +192,7 @@ class AuxRecon(Reconstructing):
 class RidgeRecon(Reconstructing):
     """Least squares for the decoder: a low reconstruction error in a few steps, but no density."""
 
-    ridge: float = setting(0.3, at_least=1e-9, help="Penalty on the step, for each row.")
+    ridge: float = setting(0.5, at_least=1e-9, help="Penalty on the step, for each row.")
 
     def prepare(self, model: Rbm, data: Data) -> Self:
         what = f"{self.kind} with {model.hidden:,} hidden units"

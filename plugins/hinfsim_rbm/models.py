@@ -29,6 +29,7 @@ from .machine import BernoulliMachine, GaussianMachine, Machine, blocks
 
 MODES = ("hidden", "reconstruction", "log_likelihood")
 EXAMPLES = 12
+DORMANT = -4  # The bias of a hidden unit that is on 2% of the time.
 WEIGHT_COPIES = 8  # The weights themselves, a learner's statistics, and a checkpoint.
 
 
@@ -45,7 +46,11 @@ class Rbm(Model):
     hidden: int = setting(64, at_least=1, at_most=10**6, help="Hidden units.")
     init_range: float = setting(0.02, at_least=0, help="W, b and c start uniform within ± this.")
     init_activity: float | None = setting(
-        None, above=0, below=1, help="Set c so that each hidden unit starts about this often on."
+        None,
+        above=0,
+        below=1,
+        help="Set c so that each hidden unit starts about this often on. "
+        "By default c is random, and units past 4 for each visible one (or 16) start mostly off.",
     )
     dtype: Literal["float32", "float64"] = setting("float32", help="Precision of the weights.")
     anneal_steps: int = setting(
@@ -88,11 +93,15 @@ class Rbm(Model):
         drawn = self.init_range * rng.uniform(-1, 1, self.size)
         sigma = self._given_sigma() if self.learns_sigma else ()
         weights = np.concatenate([drawn, sigma], dtype=self.dtype)
+        machine = self.machine(weights)
         if p := self.init_activity:
-            machine = self.machine(weights)
             all_off = machine.log_normaliser(machine.offset[None])
             one_on = machine.log_normaliser(machine.offset + machine.W.T)
             machine.c[:] = np.log(p / (1 - p)) + all_off - one_on
+        else:
+            # A crowd of units would share out the work so thinly that each stayed near a coin toss.
+            # The likeliest H, in which they all agree, then overshoots the data many times over.
+            machine.c[max(4 * self.visible, 16) :] += DORMANT
         return weights
 
     def _given_sigma(self) -> Array:
@@ -154,6 +163,9 @@ class Rbm(Model):
             columns = {mode: self.log_likelihood(weights, rows.inputs)}
         else:
             raise InputError(f"This model has no output called {mode}. {suggest(mode, MODES)}")
+        numbers = [column for column in columns.values() if column.dtype.kind == "f"]
+        if not (is_finite := np.isfinite(numbers).all(axis=0)).all():
+            raise InputError(f"The prediction for row {is_finite.argmin() + 1} overflows.")
         return columns
 
     def probes(self, run: Run) -> Iterable[Probe]:
@@ -188,7 +200,7 @@ class Rbm(Model):
 
     @abc.abstractmethod
     def _baselines(self, train: Array) -> dict[str, baselines.MeanLogLikelihood]:
-        """What to compare the likelihood with; nothing if such rows have no likelihood."""
+        """Densities to compare with, simplest first; none if such rows have no likelihood."""
 
     def _likelihoods(
         self, machine: Machine, found: partition.Survey, parts: dict[str, Array]
@@ -204,6 +216,13 @@ class Rbm(Model):
             metrics[f"{prefix}log_likelihood"] = float(own)
             for name, score in others.items():
                 metrics[f"{prefix}{name}_log_likelihood"] = score(V) - self._log_scale
+        # A low reconstruction error can hide a model that puts its mass far from the data.
+        simplest = metrics[f"{next(iter(others))}_log_likelihood"]
+        if (shortfall := simplest - metrics["log_likelihood"]) > 1:
+            logging.getLogger("hinfsim").warning(
+                f"As a density, this model is {shortfall:.3g} nats a row worse than one of "
+                "independent columns. Its samples will not resemble the data."
+            )
         return metrics
 
     def _survey(self, machine: Machine, rng: np.random.Generator, draws: int) -> partition.Survey:

@@ -36,7 +36,7 @@ class HiddenFeatures(Dataset):
 
     def load(self, rng: np.random.Generator) -> Data:
         below = load_rbm(self.path)
-        data, model = _data_of(below), below.model
+        data, model = below.load_data(), below.model
         schema = Schema(
             inputs=Encoding(tuple(map(Column, model.hidden_names))),
             targets=data.schema.targets.unscaled(),
@@ -50,16 +50,6 @@ class HiddenFeatures(Dataset):
 
         train = lift(data.train, data.validation)
         return Data(schema=schema, train=train, test=data.test and lift(data.test))
-
-
-def _data_of(result: Result) -> Data:
-    """A run's rows, split and scaled as they were. Python files in its folder are not run."""
-    table = {k: v for k, v in result.settings.items() if k not in ("plugins", "observers")}
-    try:
-        scenario = hinfsim.Scenario.from_table(table, hinfsim.installed())
-        return hinfsim.start(scenario, snapshot=result.checkpoint).data
-    except InputError as error:
-        raise InputError(f"The rows of {result.folder} cannot be loaded: {error}") from None
 
 
 @click.command()
