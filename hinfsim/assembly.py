@@ -5,7 +5,7 @@ import functools
 import inspect
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,10 @@ import attrs
 import numpy as np
 import threadpoolctl
 
-from .components import Dataset, Learner, Model
+from .components import Dataset, Learner, Model, Observer
 from .data import Data
 from .document import differences
-from .errors import InputError, SettingError
+from .errors import InputError, SettingError, returned
 from .folder import restore
 from .limits import available_cores, require_disk, require_memory
 from .scenario import Scenario
@@ -39,9 +39,11 @@ def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | N
         schema = data.standardizing_schema() if scenario.dataset.standardize else data.schema
         with within("model"):
             model = scenario.model.build(earlier.schema if earlier else schema)
+        model = returned(model, Model, scenario.model, "build")
         data = data.transformed(model.schema, model.encode)
         with within("learner"):
             learner = scenario.learner.prepare(model, data)
+        learner = returned(learner, Learner, scenario.learner, "prepare")
 
         run = Run(
             attrs.evolve(scenario, model=model, learner=learner, threads=threads), data, folder
@@ -63,6 +65,7 @@ def load_data(
     with within("dataset"):
         rng = Stream.DATA.generator(seed)
         data = dataset.load_like(like, rng) if like else dataset.load(rng)
+        data = returned(data, Data, dataset, "load")
         if dataset.test_fraction:
             data = data.hold_out("test", dataset.test_fraction, Stream.TEST.generator(seed))
     with within("stop"):
@@ -124,7 +127,8 @@ def _initialize(run: Run) -> None:
         weights = run.model.initial_weights(Stream.WEIGHTS.generator(run.scenario.seed))
     run.state.declare({"weights": weights})
     with within("learner"):
-        run.state.declare(run.learner.initial_state(run))
+        arrays = run.learner.initial_state(run)
+    run.state.declare(returned(arrays, Mapping, run.learner, "initial_state"))
     run.state.declare(run.scenario.stop.initial_state(run))
     run.untrained_loss = run.settled_loss()
 
@@ -157,6 +161,6 @@ def _prepare_observers(run: Run) -> None:
     observers = []
     for observer in run.scenario.observers:
         with within(f"observers.{observer.kind}"):
-            observers.append(observer.prepare(run))
+            observers.append(returned(observer.prepare(run), Observer, observer, "prepare"))
     if observers:
         run.scenario = attrs.evolve(run.scenario, observers=tuple(observers))

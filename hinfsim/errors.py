@@ -2,6 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TypeVar
+
+Returned = TypeVar("Returned")
 
 
 class InputError(ValueError):
@@ -28,3 +31,13 @@ def suggest(word: str, known: Iterable[str]) -> str:
     shown = list(names.values())[:30]
     more = ", …" if len(names) > len(shown) else ""
     return f"Choose from: {', '.join(shown)}{more}." if shown else "There are none."
+
+
+def returned(value: Returned, expected: type, owner: object, method: str) -> Returned:
+    """What a plugin's method returned, which is None if its author forgot to."""
+    if not isinstance(value, expected):
+        found = type(value).__name__ if value is not None else None
+        raise InputError(
+            f"{type(owner).__name__}.{method}() must return a {expected.__name__}, not {found}."
+        )
+    return value

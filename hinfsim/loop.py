@@ -5,11 +5,13 @@ import math
 import time
 from collections.abc import Callable, Sequence
 
+import attrs
 import numpy as np
 
 from .assembly import numerics
 from .components import Span, Watcher
 from .encoding import Array
+from .errors import returned
 from .state import Run
 
 SPAN_SECONDS = 0.1
@@ -23,12 +25,14 @@ def drive(run: Run, watchers: Sequence[Watcher], interrupted: Callable[[], bool]
         try:
             run.watchers = list(watchers)
             for observer in run.scenario.observers:
-                run.watchers.append(observer.open(run))
+                run.watchers.append(returned(observer.open(run), Watcher, observer, "open"))
             take_spans(run, interrupted)
             run.settled_loss()  # For the summary.
             if run.status in ("converged", "finished"):
                 run.evaluation = run.model.evaluate(run)
-        except Exception:
+        except Exception as error:
+            if isinstance(error, attrs.exceptions.FrozenInstanceError):
+                error.add_note("A component holds settings only. Keep what changes in run.state.")
             # The state may be half updated: observers keep what they have, and save none of it.
             run.status = "failed"
             for watcher in run.watchers:

@@ -79,7 +79,7 @@ class Registry:
                 try:
                     self._add(component, package)
                 except InputError as error:
-                    kind = getattr(component, "kind", None)
+                    kind = str(getattr(component, "kind", ""))
                     self.problems.append(Problem(package, str(error), kind))
         for commands in manager.hook.hinfsim_commands():
             for command in commands:
@@ -141,6 +141,11 @@ def _require_usable(cls: Any) -> None:
         raise InputError(f"{cls.__name__} must define {', '.join(cls.__abstractmethods__)}.")
     if inspect.get_annotations(cls) and "__attrs_attrs__" not in vars(cls):
         raise InputError(f"{cls.__name__} needs the decorator @attrs.frozen(kw_only=True).")
+    for field in attrs.fields(cls):
+        if field.name in ("kind", "role", "requires", "threads", "default"):
+            raise InputError(f"{cls.__name__}.{field.name} is no setting; drop its annotation.")
+        if field.type is None:
+            raise InputError(f"{cls.__name__}.{field.name} needs an annotation, such as float.")
 
 
 def _components_in(file: Path) -> list[type]:

@@ -47,17 +47,31 @@ class Stream(enum.IntEnum):
 class State(dict[str, Array]):
     """Named arrays. Assigning to one copies into it, so its shape and type never change."""
 
+    def __missing__(self, name: str) -> Array:
+        raise KeyError(f"{name!r} is not in the state; return it from initial_state().")
+
     def __setitem__(self, name: str, value: Any) -> None:
-        if name not in self:
-            raise KeyError(f"{name!r} is not in the state; return it from initial_state().")
         if value is not self[name]:
-            np.copyto(self[name], value)
+            try:
+                np.copyto(self[name], value)
+            except (TypeError, ValueError) as error:
+                error.add_note(f"{name!r} keeps its initial shape and type: 0.0 is a float, 0 not.")
+                raise
 
     def __reduce__(self) -> tuple[Any, ...]:
         return State, (dict(self),)
 
     def declare(self, arrays: Mapping[str, Any]) -> None:
-        self.update({name: np.array(value, order="C") for name, value in arrays.items()})
+        for name, value in arrays.items():
+            if name in self or not str(name).isidentifier():
+                raise InputError(f"A state array cannot be called {name!r}.")
+            try:
+                array = np.array(value, order="C")
+            except ValueError:
+                array = np.array(None)
+            if array.dtype.kind not in "biufc":
+                raise InputError(f"The state {name!r} must be one number, or one array of numbers.")
+            self.update({name: array})
 
     def first_not_finite(self) -> str | None:
         for name, array in self.items():
@@ -109,6 +123,8 @@ class Run:
 
     def _use(self, data: Data) -> None:
         self.data = data
+        for rows in data.parts().values():  # So that `y -= prediction` cannot rewrite the data.
+            rows.inputs.flags.writeable = rows.targets.flags.writeable = False
         self.rows_per_step = min(self.learner.rows_per_step(len(data.train)), len(data.train))
         self.steps_per_epoch = -(-len(data.train) // self.rows_per_step)
         self.first_step = self.step  # Epochs count from the step at which these rows arrived.

@@ -63,6 +63,6 @@ def _datasets() -> ModuleType:
         from sklearn import datasets
     except ImportError:
         raise InputError(
-            "The dataset sklearn needs scikit-learn: pip install 'hinfsim[sklearn]'."
+            "The dataset sklearn needs scikit-learn: pip install scikit-learn."
         ) from None
     return datasets

@@ -192,7 +192,7 @@ def _parquet(file: io.BytesIO) -> dict[str, Array]:
     try:
         from pyarrow import parquet, types
     except ImportError:
-        raise InputError("Parquet needs pyarrow: pip install 'hinfsim[parquet]'.") from None
+        raise InputError("Parquet needs pyarrow: pip install pyarrow.") from None
     table = parquet.ParquetFile(file).read(use_threads=False)
     return {
         name: column.to_numpy()

@@ -32,14 +32,15 @@ class Trace(Observer):
     layers: tuple[int, ...] | None = setting(
         None, at_least=1, help="Of probes that have layers, record these only."
     )
+    optional: tuple[str, ...] = setting((), help="Probes to pass over if the learner lacks them.")
 
     def prepare(self, run: Run) -> Self:
         probes = run.probes()
         for name, every in self.every.items():
-            if every and name not in probes:
+            if every and name not in probes and name not in self.optional:
                 problem = (
                     f"is not a probe of {run.model.kind} or {run.learner.kind}. "
-                    f"{suggest(name, probes)} Or set it to false."
+                    f"{suggest(name, probes)} Or list it in optional."
                 )
                 raise SettingError(f"every.{name}", problem)
         if self.layers is not None:

@@ -182,7 +182,7 @@ def test_parquet(monkeypatch):
     with pytest.raises(InputError, match="row 3, column size"):
         load("t.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match=r"hinfsim\[parquet\]"):
+    with pytest.raises(InputError, match="pip install pyarrow"):
         load("t.parquet")
 
 

@@ -69,7 +69,7 @@ def test_test_patches_share_no_pixel_column_with_training_patches(monkeypatch):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
-    with pytest.raises(InputError, match=r"hinfsim\[sklearn\]"):
+    with pytest.raises(InputError, match="pip install scikit-learn"):
         load(Sklearn(name="iris"))
 
 
