@@ -11,14 +11,15 @@ from .clusters import Clusters
 from .letters import Letters
 from .predict import predict
 from .series import Series
+from .synthetic import Friedman, Plant
 from .table import Table
 
-__all__ = ["Clusters", "Letters", "Series", "Sklearn", "Table"]
+__all__ = ["Clusters", "Friedman", "Letters", "Plant", "Series", "Sklearn", "Table"]
 
 
 @hookimpl
 def hinfsim_components() -> Iterable[type]:
-    return Letters, Clusters, Sklearn, Table, Series
+    return Letters, Clusters, Friedman, Plant, Sklearn, Table, Series
 
 
 @hookimpl

@@ -8,13 +8,44 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
-from hinfsim import Array, Data, Probe, Result, Run, require_memory, setting
+from hinfsim import Array, Data, Probe, Result, Run, setting
 
-from . import kernels
-from .covariance import decoupled_probes, diagonal_covariance, eigenvalue_range, full_probes
+from .forms import FULL, PER_NEURON, Form, form_of
 from .kernels.plan import Course, Rule
 from .models import Network
-from .online import OnlineLearner, workspace
+from .online import OnlineLearner
+
+
+@attrs.frozen(kw_only=True)
+class Filter(OnlineLearner):
+    """A learner that keeps a covariance of the weights."""
+
+    threads: ClassVar[int | None] = 1  # A step's BLAS calls are too short to share.
+
+    @property
+    @abc.abstractmethod
+    def form(self) -> Form: ...
+
+    @abc.abstractmethod
+    def initial_variances(self, run: Run) -> Array: ...
+
+    def prepare(self, model: Any, data: Data) -> Self:
+        self.form.load()
+        return super().prepare(model, data)
+
+    def initial_state(self, run: Run) -> dict[str, Any]:
+        self.form.require_memory(run)
+        covariance = self.form.diagonal(run.model, self.initial_variances(run))
+        return super().initial_state(run) | {"covariance": covariance, "guard_actions": 0}
+
+    def probes(self, run: Run) -> Iterator[Probe]:
+        yield from super().probes(run)
+        yield from self.form.probes(run)
+
+    @classmethod
+    def health(cls, result: Result) -> dict[str, float]:
+        eigenvalues = form_of(result.state["covariance"]).eigenvalue_range(result)
+        return eigenvalues | {"guard_actions": int(result.state["guard_actions"])}
 
 
 def _gamma(default: float) -> Any:
@@ -23,8 +54,8 @@ def _gamma(default: float) -> Any:
 
 
 @attrs.frozen(kw_only=True)
-class Filter(OnlineLearner):
-    """A learner that keeps a covariance of the weights."""
+class PaperFilter(Filter):
+    """A filter whose coefficients follow from its settings."""
 
     gamma: float = _gamma(1.7)
     epsilon0: float = setting(0.1, above=0, help="The variance that each weight starts with.")
@@ -35,61 +66,26 @@ class Filter(OnlineLearner):
         1e4, above=0, at_most=math.inf, help="A variance above this is halved; inf means never."
     )
 
-    @abc.abstractmethod
-    def initial_covariance(self, run: Run) -> Array: ...
-
     def rule(self) -> Rule:
         c = 1 - self.gamma**-2
         return Rule(r=self.rho, c=c, rho=self.rho, max_variance=self.max_variance)
 
-    def initial_state(self, run: Run) -> dict[str, Any]:
-        own = {"covariance": self.initial_covariance(run), "guard_actions": 0}
-        return super().initial_state(run) | own
+    def initial_variances(self, run: Run) -> Array:
+        return np.full(run.weights.size, self.epsilon0)
 
-    @classmethod
-    def health(cls, result: Result) -> dict[str, float]:
-        return {"guard_actions": int(result.state["guard_actions"])}
+    def learn(self, run: Run, course: Course) -> tuple[int, int]:
+        return self.form.learn(run, course, self.rule())
 
 
 @attrs.frozen(kw_only=True)
-class DecoupledFilter(Filter):
+class DecoupledFilter(PaperFilter):
     """A filter with one Σ per neuron."""
 
     requires: ClassVar[Any] = Network
 
-    def prepare(self, model: Network, data: Data) -> Self:
-        stored = sum(layer.triangle * layer.neurons for layer in model.layers)
-        require_memory(
-            8 * (2 * stored + model.plan.filter_work),  # The state, a checkpoint, the workspace.
-            f"{self.kind} with up to {max(layer.fan_in for layer in model.layers):,} weights a "
-            "neuron",
-            "Use a narrower model, fewer inputs, or the learner adam.",
-        )
-        return super().prepare(model, data)
-
-    def initial_covariance(self, run: Run) -> Array:
-        return diagonal_covariance(run.model.layers, np.full(run.model.size, self.epsilon0))
-
-    def learn(self, run: Run, course: Course) -> tuple[int, int]:
-        state, plan = run.state, run.model.plan
-        noise = state["noise"] if "noise" in state else np.zeros(())
-        work = workspace(run, "filter", plan.filter_work)
-        steps, scored, actions = kernels.decoupled.learn(
-            plan.table, course, self.rule(), run.weights, state["covariance"], noise, work
-        )
-        if actions:
-            state["guard_actions"] += actions
-        return steps, scored
-
-    def probes(self, run: Run) -> Iterator[Probe]:
-        yield from super().probes(run)
-        yield from decoupled_probes(run.model.layers, run.state["covariance"])
-
-    @classmethod
-    def health(cls, result: Result) -> dict[str, float]:
-        layers, covariance = result.model.layers, result.state["covariance"]
-        work = sum(layer.neurons * layer.fan_in**3 for layer in layers)
-        return eigenvalue_range(decoupled_probes(layers, covariance), work) | super().health(result)
+    @property
+    def form(self) -> Form:
+        return PER_NEURON
 
 
 @attrs.frozen(kw_only=True)
@@ -129,7 +125,7 @@ class LocalEhhf(DecoupledFilter):
 
 
 @attrs.frozen(kw_only=True)
-class GlobalEhf(Filter):
+class GlobalEhf(PaperFilter):
     """The global extended H∞ filter (eq. 2 to 5): one covariance over all the weights."""
 
     kind: ClassVar[str] = "g-ehf"
@@ -138,47 +134,12 @@ class GlobalEhf(Filter):
         1.0, above=0, help="The covariance starts at epsilon0 / noise_variance."
     )
 
-    def prepare(self, model: Any, data: Data) -> Self:
-        import scipy.linalg  # noqa: F401 (A run's limit on threads reaches a BLAS that is loaded.)
+    @property
+    def form(self) -> Form:
+        return FULL
 
-        return super().prepare(model, data)
-
-    def initial_covariance(self, run: Run) -> Array:
-        n, m = run.weights.size, run.data.train.targets.shape[1]
-        fits = "l-ehhf, with one Σ per neuron," if isinstance(run.model, Network) else "adam"
-        require_memory(
-            8 * (2 * n * n + 2 * m * (n + m)),  # The state, a checkpoint, the workspace.
-            f"{self.kind} with {n:,} weights",
-            f"The learner {fits} needs far less.",
-        )
-        return np.diag(np.full(n, self.epsilon0 / self.noise_variance))
-
-    def learn(self, run: Run, course: Course) -> tuple[int, int]:
-        plan, m, n = run.model.plan, course.Y.shape[1], run.weights.size
-        steps, scored, actions = kernels.full.learn(
-            plan.table,
-            course,
-            self.rule(),
-            run.weights,
-            run.state["covariance"],
-            workspace(run, "H", m, n),
-            workspace(run, "scratch", m * (n + 2 * m)),
-            workspace(run, "sample", plan.sample_work),
-        )
-        run.state["guard_actions"] += actions
-        return steps, scored
+    def initial_variances(self, run: Run) -> Array:
+        return super().initial_variances(run) / self.noise_variance
 
     def correct(self, run: Run, H: Array, e: Array) -> None:
-        (m, n), P = H.shape, run.state["covariance"]
-        scratch = workspace(run, "scratch", m * (n + 2 * m))
-        actions = kernels.full.correct(self.rule(), run.weights, P, H, e, scratch)
-        run.state["guard_actions"] += actions
-
-    def probes(self, run: Run) -> Iterator[Probe]:
-        yield from super().probes(run)
-        yield from full_probes(run.state["covariance"])
-
-    @classmethod
-    def health(cls, result: Result) -> dict[str, float]:
-        P = result.state["covariance"]
-        return eigenvalue_range(full_probes(P), len(P) ** 3) | super().health(result)
+        FULL.correct(run, H, e, self.rule())

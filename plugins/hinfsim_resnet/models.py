@@ -38,7 +38,7 @@ class Factors(NamedTuple):
 class Network(Model):
     """A model made of layers of neurons, as resnet and linear are."""
 
-    default_learner: ClassVar[str | None] = "l-ehhf"
+    default_learner: ClassVar[str | None] = "auto-ehf"
 
     init_range: float = setting(
         0.2, at_least=0, at_most=1e6, help="Weights start uniform between minus and plus this."
@@ -60,6 +60,11 @@ class Network(Model):
     def size(self) -> int:
         """The number of weights."""
         return sum(layer.neurons * layer.fan_in for layer in self.layers)
+
+    @property
+    def fed_back(self) -> int:
+        """How many of the first inputs are earlier outputs, in a series."""
+        return self.schema.lags.targets * self.schema.output_size if self.schema.lags else 0
 
     def build(self, schema: Schema) -> Self:
         if not schema.output_size:
@@ -88,6 +93,14 @@ class Network(Model):
         X = checked("inputs", rows.inputs, len(rows), self.layers[0].inputs)
         Y = checked("targets", rows.targets, len(rows), self.layers[-1].neurons)
         return kernels.rows.loss(self.plan.table, weights, X, Y, np.empty(self.plan.rows_work))
+
+    def simulate(self, weights: Array, inputs: Array) -> Array:
+        weights = checked("weights", weights, self.size)
+        X = checked("inputs", inputs, len(inputs), self.layers[0].inputs)
+        Y, x = np.empty((len(X), self.layers[-1].neurons)), np.empty(X.shape[1])
+        work = np.empty(self.plan.sample_work)
+        kernels.feedback.simulate(self.plan.table, weights, X, self.fed_back, Y, x, work)
+        return Y
 
     def linearize(self, weights: Array, x: Array) -> tuple[Array, Array]:
         """The outputs for one row, and their Jacobian H, with axes (output, weight) (eq. 11)."""
@@ -124,7 +137,18 @@ class Resnet(Network):
     """A deep residual network of sigmoid neurons, with a skip around each pair of hidden layers."""
 
     depth: int = setting(5, at_least=3, at_most=9999, help="Layers, the input among them; odd.")
-    width: int = setting(16, at_least=1, at_most=10_000, help="Neurons in each hidden layer.")
+    width: int = setting(
+        None,
+        at_least=1,
+        at_most=10_000,
+        help="Neurons in each hidden layer; by default 16, or 64 for five classes or more.",
+    )
+    init_range: float = setting(
+        None,
+        at_least=0,
+        at_most=1e6,
+        help="Weights start uniform within ± this; by default 0.2, or less in a large network.",
+    )
     slope: float = setting(2.5, above=0, help="The sigmoid is 1 / (1 + exp(-slope · s)).")
     output: Literal["sigmoid", "linear"] | None = setting(
         None, help="The last layer. By default sigmoid for classes, and linear for numbers."
@@ -143,7 +167,12 @@ class Resnet(Network):
         output = self.output or ("sigmoid" if schema.is_classification else "linear")
         if output == "sigmoid":  # Standardised targets would lie outside its range.
             schema = attrs.evolve(schema, targets=schema.targets.unscaled())
-        return Network.build(attrs.evolve(self, output=output), schema)
+        width = self.width or (64 if schema.is_classification and schema.output_size > 4 else 16)
+        init_range = self.init_range
+        if init_range is None:  # The paper's, until sums over more inputs would saturate a sigmoid.
+            init_range = min(0.2, 0.8 / width**0.5, 1.4 / schema.input_size**0.5)
+        filled = attrs.evolve(self, output=output, width=width, init_range=init_range)
+        return Network.build(filled, schema)
 
     def arrange(self) -> Iterator[Layer]:
         inputs, width = self.schema.input_size, self.width

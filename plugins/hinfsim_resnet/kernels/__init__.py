@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import decoupled, derivatives, descent, full, rows
+    from . import decoupled, derivatives, descent, feedback, full, prior, rows
 
-__all__ = ["decoupled", "derivatives", "descent", "full", "rows"]
+__all__ = ["decoupled", "derivatives", "descent", "feedback", "full", "prior", "rows"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -65,14 +65,20 @@ def measure(
 
     `scratch` holds m (n + 2 m) doubles.
     """
-    A, S, R = scratch, scratch + m * n, scratch + m * (n + m)
+    A, S = scratch, scratch + m * n
     if m <= FEW_OUTPUTS:
         for o in range(m):
             dsymv(UPPER, n, 1.0, P, n, H + o * n, 1, 0.0, A + o * n, 1)
     else:
         dsymm(LEFT, UPPER, n, m, 1.0, P, n, H, n, 0.0, A, n)
-
     dgemm(TRANSPOSE, NO, m, m, n, 1.0, H, n, A, n, 0.0, S, m)
+    return absorb(P, w, n, e, m, rule, scratch)
+
+
+@routine
+def absorb(P: Pointer, w: Pointer, n: int, e: Pointer, m: int, rule: Rule, scratch: Pointer) -> int:
+    """The rest of `measure`, once `scratch` starts with A = H P and S = H P Hᵀ."""
+    A, S, R = scratch, scratch + m * n, scratch + m * (n + m)
     for i in range(m * m):
         R[i] = rule.c * S[i]
     for o in range(m):

@@ -54,6 +54,15 @@ class Course(NamedTuple):
     error_sum: Array  # In and out: the sum of each row's squared error before it is learned.
     rows_work: Array
 
+    def part(self, done: int, steps: int, scored: int) -> "Course":
+        """At most `steps` more steps, once `done` are taken and `scored` epochs are scored."""
+        return self._replace(
+            rows=self.rows[done : done + steps],
+            step=self.step + done,
+            to_epoch_end=self.to_epoch_end + scored * len(self.X) - done,
+            losses=self.losses[scored:],
+        )
+
 
 class Rule(NamedTuple):
     """A filter's coefficients: g = u·e / (r + αβ) and Σ = (Σ - cβ / (r + cαβ) ψψᵀ) / rho."""

@@ -1,0 +1,54 @@
+"""The sizes of the data, which give auto-ehf's prior its units when rows are not standardised."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hinfsim import Array, Rows
+
+from .models import Network
+
+
+class Moments(NamedTuple):
+    """Sums over rows, with a column for each input and then each target."""
+
+    sums: Array  # Its rows count entries, count those that are not zero, and add x and x².
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        table = np.concatenate([rows.inputs, rows.targets], axis=1)
+        sums = np.empty((4, table.shape[1]))
+        sums[0], sums[1], sums[2] = len(table), (table != 0).sum(axis=0), table.sum(axis=0)
+        sums[3] = np.square(table, out=table).sum(axis=0)
+        return cls(sums)
+
+    @property
+    def rows(self) -> int:
+        return int(self.sums[0, 0])
+
+    def target_variance(self, outputs: int) -> float:
+        """The mean over the targets; 1 while they have not varied."""
+        mean, square = self.sums[2:, -outputs:] / self.rows
+        variance = float((square - mean * mean).sum())
+        return variance / outputs if variance > 1e-12 * square.sum() else 1.0
+
+    def units(self, model: Network) -> Array:
+        """A factor for each weight's precision, so that scaling a column changes nothing much.
+
+        On ten standardised inputs every factor is 1. With more inputs, each must weigh less.
+        """
+        first, last = model.layers[0], model.layers[-1]
+        # Zeros are left out, or a rare category would get the freest weight of all.
+        _, present, _, squares = self.sums
+        size = np.divide(squares, present, out=np.ones_like(squares), where=squares > 0)
+        units = np.ones(model.size)
+        layers = model.split(units)
+        layers[0][:, first.bias :] = size[: first.inputs]
+        if first is not last:
+            layers[0] *= first.inputs / 10
+        if not last.sigmoid:
+            variance = self.target_variance(last.neurons)
+            units[: -layers[-1].size] *= variance  # Hidden weights act through the last layer's.
+            if last.bias:  # It must be free to reach the targets' mean.
+                layers[-1][:, 0] = variance / np.maximum(size[first.inputs :], variance)
+        return units
