@@ -67,13 +67,18 @@ def check_learner(
 
 
 def _leaves_data_alone(scenario: Scenario) -> None:
-    pristine = start(attrs.evolve(scenario, learner=_Idle())).data
-    run = _Course.taken(scenario).run
-    if run.data.digest() != pristine.digest():
-        raise AssertionError(
-            "The learner changed the data. run.sample() and run.batch() give views of the "
-            "training rows: write `e = y - prediction`, not `y -= prediction`, or copy them first."
-        )
+    advice = (
+        "The learner writes to the data. prepare(), run.sample() and run.batch() give views of the "
+        "training rows: write `e = y - prediction`, not `y -= prediction`, or copy them first."
+    )
+    try:
+        run = _Course.taken(scenario).run
+    except ValueError as error:
+        if "read-only" in str(error):
+            raise AssertionError(advice) from error
+        raise
+    if run.data.digest() != start(attrs.evolve(scenario, learner=_Idle())).data.digest():
+        raise AssertionError(advice)
 
 
 def _learns(scenario: Scenario) -> None:

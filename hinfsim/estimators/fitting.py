@@ -10,11 +10,15 @@ from ..components import Dataset, Learner, Model, Span, Watcher
 from ..data import Data
 from ..encoding import Array
 from ..errors import InputError
-from ..loop import RUIN_FACTOR, take_spans
+from ..loop import take_spans
 from ..registry import installed
 from ..scenario import Scenario
 from ..state import Run
 from ..stop import Stop
+
+# Times the untrained loss. It is more lenient than for a run's end, because a filter may overshoot
+# for a few rows when a stream changes abruptly.
+RUINOUS_LOSS = 1e4
 
 
 @attrs.frozen(kw_only=True)
@@ -82,7 +86,7 @@ class Fitting:
             run.forget_rows()
 
     def _sound_loss(self, earlier_weights: Array) -> float:
-        """The loss after a pass, which is judged as the loop judges a whole run."""
+        """The loss after a pass, unless the pass diverged."""
         run, rows = self.run, self.run.data.train
         if name := run.state.first_not_finite():
             raise self._divergence(f"the state {name!r} is no longer finite")
@@ -91,7 +95,7 @@ class Fitting:
             raise self._divergence("the loss is no longer finite")
         if loss > self._untrained_loss:
             untrained = max(self._untrained_loss, run.model.loss(self._untrained, rows))
-            if loss > RUIN_FACTOR * untrained and loss > run.model.loss(earlier_weights, rows):
+            if loss > RUINOUS_LOSS * untrained and loss > run.model.loss(earlier_weights, rows):
                 raise self._divergence(f"the loss rose from {untrained:.4g} to {loss:.4g}")
             self._untrained_loss = untrained
         return loss

@@ -170,8 +170,8 @@ class FailsOnClassesOnly(Sound):
 
 
 FAULTS = {
-    WritesToTargets: "changed the data.*copy them",
-    RescalesInputsBeforehand: "changed the data",
+    WritesToTargets: "writes to the data.*copy them",
+    RescalesInputsBeforehand: "writes to the data",
     RebindsTheWeights: "did not move.*Assign to run.weights",
     Overflows: "'weights' is not finite",
     Ruins: "diverged: the loss rose",

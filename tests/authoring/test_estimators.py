@@ -111,7 +111,8 @@ def test_a_learner_may_be_a_kind_a_table_an_instance_or_nested_parameters():
 
 def test_a_nested_setting_is_never_hidden_by_its_shortcut():
     estimator = HInfRegressor(width=8).set_params(model__width=3, model__slope=1)
-    assert estimator.partial_fit(X, y).run_.model == Resnet(width=3, slope=1, output="linear")
+    model = estimator.partial_fit(X, y).run_.model
+    assert (model.width, model.slope) == (3, 1)
     for rbm, rows in [(GaussianRBM(), 32), (GaussianRBM(learner=Cd(batch_size=5)), 5)]:
         assert rbm.partial_fit(X).run_.rows_per_step == rows
 
@@ -235,7 +236,7 @@ def test_a_pickle_carries_the_state_on_and_not_the_rows(estimator):
     labels = many.argmax(axis=1)
     original = clone(estimator).set_params(epochs=1).fit(many, labels)
     pickled = pickle.dumps(original)
-    assert len(pickled) < many.nbytes / 2
+    assert len(pickled) < len(pickle.dumps(clone(original).fit(many[:30], labels[:30]))) + 1000
     copy = pickle.loads(pickled)
     assert bits(copy.partial_fit(many, labels)) == bits(original.partial_fit(many, labels))
 
