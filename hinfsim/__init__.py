@@ -31,7 +31,7 @@ from .signals import Interrupted
 from .state import Run, Snapshot
 from .stop import Stop
 from .sweeps.result import SweepResult
-from .text import print_table, printable, spreadsheet_safe
+from .text import json_safe, print_table, printable, spreadsheet_safe
 from .version import __version__, require_format
 
 __all__ = [
@@ -70,6 +70,7 @@ __all__ = [
     "format_size",
     "hookimpl",
     "installed",
+    "json_safe",
     "load",
     "print_table",
     "printable",

@@ -1,7 +1,7 @@
 """`run`, `resume`, `load` and `check`: what Python and the command line both call."""
 
-from collections.abc import Callable, Iterable, Mapping
-from operator import methodcaller
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,15 @@ from .errors import InputError
 from .progress import Progress
 from .registry import installed
 from .result import Result
+from .runner import Runner, prepare
 from .scenario import Scenario
 from .settings import Table
-from .signals import Interrupted, deferred_signals
+from .signals import Signals, deferred_signals
 from .state import Run
 from .sweeps.dispatch import Dispatcher
 from .sweeps.grid import sparse_table
 from .sweeps.plan import Plan
 from .sweeps.result import SweepResult
-from .trial import Trial, prepare
 
 Source = str | Path | Mapping[str, Any] | Scenario
 
@@ -32,7 +32,7 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> Any:
+) -> Result | SweepResult:
     """Run a scenario, and return its `Result`, or a `SweepResult` if it has a [sweep].
 
     Args:
@@ -49,11 +49,14 @@ def run(
         folder.require_vacant(path)
     classes = _classes(scenario, components)
     prepared = _prepare(scenario, path, overrides or {}, classes)
-    if isinstance(prepared, Plan):
-        work = methodcaller("begin", prepared, path or folder.fresh_path("sweep"))
-    else:
-        work = methodcaller("begin", prepared)
-    return _supervise(work, isinstance(prepared, Plan), classes, workers, scheduler, progress)
+    with _supervised(progress) as (signals, bar):
+        if isinstance(prepared, Plan):
+            dispatcher = Dispatcher(classes, signals, workers, scheduler, bar.show_trials)
+            return signals.release(dispatcher.begin(prepared, path or folder.fresh_path("sweep")))
+        _require_no_workers(workers, scheduler)
+        return signals.release(
+            Runner(installed().extended(classes), signals, [bar]).begin(prepared)
+        )
 
 
 def resume(
@@ -64,17 +67,24 @@ def resume(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> Any:
+) -> Result | SweepResult:
     """Continue a run or a sweep to the result that it would have had unbroken.
 
     The arguments are those of `run`, but `overrides` may only move [stop] or a data path.
     """
-    path = Path(path)
-    work = methodcaller("resume", path, overrides or {})
-    return _supervise(work, _is_sweep(path), tuple(components), workers, scheduler, progress)
+    path, classes, changes = Path(path), tuple(components), overrides or {}
+    with _supervised(progress) as (signals, bar):
+        if _is_sweep(path):
+            dispatcher = Dispatcher(classes, signals, workers, scheduler, bar.show_trials)
+            return signals.release(dispatcher.resume(path, changes))
+        _require_no_workers(workers, scheduler)
+        runner = Runner(installed().extended(classes), signals, [bar])
+        return signals.release(runner.resume(path, changes))
 
 
-def load(path: str | Path, *, trust: bool = False, components: Iterable[type] = ()) -> Any:
+def load(
+    path: str | Path, *, trust: bool = False, components: Iterable[type] = ()
+) -> Result | SweepResult:
     """The `Result` or `SweepResult` in a folder, which may still be running.
 
     No code from the folder runs, unless `trust` is set and the model is defined there.
@@ -122,28 +132,16 @@ def _is_sweep(path: Path) -> bool:
         return "sweep" in document.read_as_written(path / "scenario.toml")
 
 
-def _supervise(
-    work: Callable[[Any], Any],
-    is_sweep: bool,
-    classes: tuple[type, ...],
-    workers: int | None,
-    scheduler: str | None,
-    show_progress: bool,
-) -> Any:
-    """Hand `work` a `Trial` or a `Dispatcher` that shows progress and stops for signals."""
-    if not is_sweep and (scheduler or (workers or 1) > 1):
+def _require_no_workers(workers: int | None, scheduler: str | None) -> None:
+    if scheduler or (workers or 1) > 1:
         raise InputError("Workers and a scheduler are for sweeps, and there is no [sweep] here.")
+
+
+@contextlib.contextmanager
+def _supervised(show_progress: bool) -> Iterator[tuple[Signals, Progress]]:
     progress = Progress(visible=show_progress)
-    with deferred_signals() as signals:
-        try:
-            if is_sweep:
-                result = work(
-                    Dispatcher(classes, signals, workers, scheduler, progress.show_trials)
-                )
-            else:
-                result = work(Trial(installed().extended(classes), signals, [progress]))
-        finally:
-            progress.stop()
-    if signals.received:
-        raise Interrupted(signals.received, result)
-    return result
+    try:
+        with deferred_signals() as signals:
+            yield signals, progress
+    finally:
+        progress.stop()

@@ -1,5 +1,6 @@
 """From a scenario to a run that is ready for its next step. Nothing is written here."""
 
+import collections
 import contextlib
 import functools
 import inspect
@@ -17,13 +18,13 @@ from .components import Dataset, Learner, Model, Observer
 from .data import Data
 from .document import differences
 from .errors import InputError, SettingError, returned
-from .folder import restore
+from .folder import bytes_in, restore_trained
 from .limits import available_cores, require_disk, require_memory
 from .scenario import Scenario
 from .schema import Schema
 from .settings import spell, to_table, within
 from .state import Run, Snapshot, Stream
-from .stop import Stop
+from .stop import Stop, carried_on
 
 
 def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | None = None) -> Run:
@@ -33,7 +34,7 @@ def start(scenario: Scenario, folder: Path | None = None, snapshot: Snapshot | N
     with numerics(threads):
         earlier = snapshot
         if scenario.start_from and not snapshot:
-            earlier = restore(scenario.start_from, required=True)
+            earlier = restore_trained(scenario.start_from)
         like = earlier.schema if earlier and scenario.start_from else None
         data, digest = load_data(scenario.dataset, scenario.seed, scenario.stop, like, snapshot)
         schema = data.standardizing_schema() if scenario.dataset.standardize else data.schema
@@ -80,15 +81,18 @@ def load_data(
 
 def require_room(runs: Iterable[Run], folder: Path | None, copies: int = 1) -> None:
     """Refuse runs whose records cannot fit."""
-    sizes: dict[str, float] = {}
+    sizes: collections.Counter[str] = collections.Counter()
+    largest = 0
     for run in runs:
         for observer in run.scenario.observers:
-            sizes[observer.kind] = sizes.get(observer.kind, 0) + copies * observer.size(run)
-    if total := sum(sizes.values()):
-        what = f"By the limit in [stop], the {max(sizes, key=sizes.__getitem__)}"
+            sizes[observer.kind] += copies * (size := int(observer.size(run)))
+            largest = max(largest, size)
+    if largest:
+        what = f"By the limit in [stop], the {sizes.most_common()[0][0]}"
         advice = "Record less, or less often, or lower the limit; `resume` can raise it later."
+        total = sizes.total() + largest  # A file exists twice while it is being replaced.
         if folder:
-            require_disk(total, folder, what, advice)
+            require_disk(total - bytes_in(folder), folder, what, advice)
         else:
             require_memory(total, what, advice)
 
@@ -143,17 +147,14 @@ def _inherit(run: Run, earlier: Snapshot) -> None:
         )
     if earlier.estimate.shape != run.weights.shape:
         raise InputError("start_from names a run whose weights do not fit this model.")
-    state = {name: array for name, array in earlier.state.items() if name not in Stop.STATE}
-    is_same_learner = earlier.settings["learner"]["kind"] == run.learner.kind
-    if is_same_learner:
+    state = carried_on(earlier.state)
+    if earlier.settings["learner"]["kind"] == run.learner.kind:
         run.learner.inherit(run, state)
+        run.weights = state["weights"]
     else:
         logging.getLogger("hinfsim").info("The learner differs, so only the weights carry over.")
-    if earlier.state.get("best_step") or not is_same_learner:
         for name in {"weights", "estimate"}.intersection(run.state):
             run.state[name] = earlier.estimate
-    else:
-        run.weights = state["weights"]
     run.forget_loss()
 
 

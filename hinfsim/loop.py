@@ -16,37 +16,32 @@ from .state import Run
 
 SPAN_SECONDS = 0.1
 MAX_SPAN_STEPS = 1 << 18  # Bounds the memory for a span's sample order.
-RUIN_FACTOR = 100  # A run that ends with this many times its untrained loss has diverged.
 
 
 def drive(run: Run, watchers: Sequence[Watcher], interrupted: Callable[[], bool]) -> None:
     """Take the run to its end, or until `interrupted()`, and set its status."""
-    with numerics(run.scenario.threads):
+    with numerics(run.scenario.threads), contextlib.ExitStack() as closing:
         try:
             run.watchers = list(watchers)
             for observer in run.scenario.observers:
                 run.watchers.append(returned(observer.open(run), Watcher, observer, "open"))
+                # Last in, first out: the checkpoint is saved before anything else can go wrong.
+                closing.callback(run.watchers[-1].close, run)
             take_spans(run, interrupted)
-            run.settled_loss()  # For the summary.
-            if run.status in ("converged", "finished"):
-                run.evaluation = run.model.evaluate(run)
-        except Exception as error:
+        except BaseException as error:
             if isinstance(error, attrs.exceptions.FrozenInstanceError):
                 error.add_note("A component holds settings only. Keep what changes in run.state.")
-            # The state may be half updated: observers keep what they have, and save none of it.
-            run.status = "failed"
-            for watcher in run.watchers:
-                with contextlib.suppress(Exception):
-                    watcher.close(run)
+            run.status = "failed"  # The state may be half updated, so no observer may save it.
             raise
-        for watcher in run.watchers:
-            watcher.close(run)
+        run.settled_loss()  # For the summary.
+        if run.status in ("converged", "finished"):
+            run.evaluation = run.model.evaluate(run)
 
 
 def take_spans(run: Run, interrupted: Callable[[], bool]) -> None:
     """The loop itself, with `run.watchers` already open."""
     stop = run.scenario.stop
-    last_step = stop.last_step(run)
+    last_step = run.last_step
     target = -math.inf if stop.loss is None else stop.loss
     wants_losses = stop.loss is not None or any(w.wants_losses() for w in run.watchers)
 
@@ -94,9 +89,8 @@ def _judge(run: Run, losses: Array, interrupted: bool) -> None:
         run.scenario.stop.keep_best(run)
     if verdict := run.scenario.stop.verdict(run):
         run.status, run.reason = verdict
-        loss = run.settled_loss()
-        if not math.isfinite(loss) or 0 < RUIN_FACTOR * run.untrained_loss < loss:
+        if run.is_ruined():
             run.status = "diverged"
-            run.reason = f"the loss rose from {run.untrained_loss:.4g} to {loss:.4g}"
+            run.reason = f"the loss rose from {run.untrained_loss:.4g} to {run.latest_loss:.4g}"
     elif interrupted:
         run.status, run.reason = "interrupted", "it was told to stop"

@@ -32,7 +32,7 @@ class Progress(Watcher):
             stop = run.scenario.stop
             loss = "" if math.isnan(run.latest_loss) else f", loss {run.latest_loss:.4g}"
             bound = "at most " if stop.loss is not None or stop.patience else ""
-            self._show(run.step, stop.last_step(run), f"epoch {run.epochs:,.0f}{loss}", bound)
+            self._show(run.step, run.last_step, f"epoch {run.epochs:,.0f}{loss}", bound)
 
     def show_trials(self, done: int, total: int) -> None:
         if self._is_time(done):

@@ -2,7 +2,6 @@
 
 import functools
 import html
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -89,7 +88,11 @@ class Result:
         """What each observer recorded, by its kind."""
         if self.folder is None:
             return self._records
-        recalled = {cls.kind: cls.recall(self.folder) for cls in self._registry.of_role("observer")}
+        switches = self.settings.get("observers", {})
+        classes = [
+            c for c in self._registry.of_role("observer") if switches.get(c.kind) is not False
+        ]
+        recalled = {cls.kind: cls.recall(self.folder) for cls in classes}
         return {**{k: v for k, v in recalled.items() if v is not None}, **self._records}
 
     @property
@@ -138,9 +141,7 @@ class Result:
         """Named columns in the user's units and labels. A series also needs its past `targets`."""
         if self.status == "diverged":
             raise InputError(f"This run diverged, so it cannot predict: {self.summary['reason']}.")
-        if self._saved.step != self.steps:
-            message = "Predicting with the checkpoint of step %d; the run reached step %d."
-            logging.getLogger("hinfsim").warning(message, self._saved.step, self.steps)
+        folder.require_trained(self._saved, self.summary, self.folder)
         if self.schema.lags and targets is None:
             raise InputError(f"A series needs the past of {', '.join(self.schema.targets.names)}.")
         with np.errstate(all="ignore"):

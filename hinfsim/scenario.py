@@ -9,7 +9,7 @@ import attrs
 from . import document
 from .components import Checkpointer, Component, Dataset, Learner, Model, Observer
 from .errors import SettingError, suggest
-from .folder import restore
+from .folder import restore_trained
 from .registry import Registry, installed
 from .settings import Table, from_table, setting, spell, to_table, within
 from .stop import Stop
@@ -65,7 +65,7 @@ class Scenario:
         values = {key: table[key] for key in _SCALARS if key in table}
         registry = with_plugins(registry, table)
         if isinstance(table.get("start_from"), str) and not all(role in table for role in ROLES):
-            earlier = restore(Path(table["start_from"]), required=True).settings
+            earlier = restore_trained(Path(table["start_from"]), quietly=True).settings
             table = {"model": earlier["model"], "learner": earlier["learner"], **table}
         for role in ROLES:
             if role in table or role != "learner":

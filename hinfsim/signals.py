@@ -4,7 +4,9 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
+
+Outcome = TypeVar("Outcome")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -24,6 +26,12 @@ class Signals:
 
     def __call__(self) -> bool:
         return bool(self.received)
+
+    def release(self, result: Outcome) -> Outcome:
+        """The result of the work, or the interruption that was held back until it was saved."""
+        if self.received:
+            raise Interrupted(self.received, result)
+        return result
 
     def note(self, number: int, _: Any) -> None:
         if self.received == number == signal.SIGINT:  # A second Ctrl-C does not wait.

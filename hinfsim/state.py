@@ -18,7 +18,7 @@ from .errors import InputError
 from .evaluation import Evaluation
 from .schema import Rows, Schema
 from .settings import Table
-from .stop import validation_loss
+from .stop import estimate, validation_loss
 
 if TYPE_CHECKING:
     from .scenario import Scenario
@@ -27,6 +27,7 @@ Cached = TypeVar("Cached")
 
 # Shuffles are drawn for about this many rows at once, since seeding costs more than a short epoch.
 _SHUFFLE_BLOCK = 1024
+RUIN_FACTOR = 100
 
 
 class Stream(enum.IntEnum):
@@ -95,7 +96,7 @@ class Snapshot:
 
     @property
     def estimate(self) -> Array:
-        return _estimate(self.state)
+        return estimate(self.state)
 
 
 class Run:
@@ -187,6 +188,11 @@ class Run:
         return self.step - self.step_in_epoch + self.steps_per_epoch
 
     @property
+    def last_step(self) -> int:
+        """The limit in [stop]."""
+        return self.scenario.stop.last_step(self.steps_per_epoch)
+
+    @property
     def epochs(self) -> float:
         return (self.step - self.first_step) / self.steps_per_epoch
 
@@ -198,14 +204,19 @@ class Run:
 
     @property
     def estimate(self) -> Array:
-        """The weights that predict: early stopping's best, the learner's estimate, or its own."""
-        return _estimate(self.state)
+        """The weights that predict."""
+        return estimate(self.state)
 
     def settled_loss(self) -> float:
         """`loss()`, computed at most once for a step. Use it between spans only."""
         if self._settled[0] != self.step:
             self._settled = (self.step, self.loss())
         return self._settled[1]
+
+    def is_ruined(self) -> bool:
+        """Whether the loss is far above that of untrained weights. Failures can stay finite."""
+        loss = self.settled_loss()
+        return not math.isfinite(loss) or 0 < RUIN_FACTOR * self.untrained_loss < loss
 
     def forget_loss(self) -> None:
         """Say that the weights or the rows changed without a step."""
@@ -298,12 +309,6 @@ class Run:
             epochs = np.arange(size).reshape(-1, len(self.data.train)) % len(self.data.train)
             self._shuffled = (block, rng.permuted(epochs, axis=1, out=epochs).ravel())
         return self._shuffled[1]
-
-
-def _estimate(state: Mapping[str, Array]) -> Array:
-    if state.get("best_step", 0):
-        return state["best_weights"]
-    return state.get("estimate", state["weights"])
 
 
 def _shapes(state: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:

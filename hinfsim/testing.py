@@ -17,6 +17,7 @@ from .components import Dataset, Learner, Model, Span
 from .encoding import Array
 from .errors import InputError
 from .registry import installed
+from .result import Result
 from .scenario import Scenario
 from .state import Run
 from .stop import Stop
@@ -178,6 +179,7 @@ def _resumes_exactly(scenario: Scenario) -> None:
             reason = (halted if halted.status == "diverged" else unbroken).summary["reason"]
             raise AssertionError(f"The run diverged: {reason}. Check it with gentler settings.")
         resumed = api.resume(folder, overrides={"stop.steps": steps}, components=classes)
+    assert isinstance(unbroken, Result) and isinstance(resumed, Result)
     _require_same(
         unbroken.state,
         resumed.state if resumed.status != "diverged" else {},
@@ -222,7 +224,7 @@ class _Course:
 
     @property
     def remaining(self) -> int:
-        return self.run.scenario.stop.last_step(self.run) - self.run.step
+        return self.run.last_step - self.run.step
 
     def take(self, steps: int, wants_losses: bool = False) -> None:
         end = self.run.step + steps

@@ -1,5 +1,6 @@
-"""Users' text stays text, in a terminal and in a spreadsheet."""
+"""Users' text stays text, in a terminal, a spreadsheet and JSON."""
 
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,6 +18,17 @@ def spreadsheet_safe(cell: Any) -> Any:
     """A CSV cell that no spreadsheet takes for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell
+
+
+def json_safe(value: Any) -> Any:
+    """Tables and lists with null for NaN, and the text "inf" for infinity, which JSON lacks."""
+    if isinstance(value, dict):
+        return {key: json_safe(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [json_safe(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

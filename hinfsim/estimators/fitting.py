@@ -14,7 +14,7 @@ from ..loop import take_spans
 from ..registry import installed
 from ..scenario import Scenario
 from ..state import Run
-from ..stop import Stop
+from ..stop import Stop, best_step, forget_best
 
 # Times the untrained loss. It is more lenient than for a run's end, because a filter may overshoot
 # for a few rows when a stream changes abruptly.
@@ -59,12 +59,8 @@ class Fitting:
             take_spans(run, lambda: False)
         if run.status == "diverged":
             raise self._divergence(run.reason)
-        if best_step := int(run.state.get("best_step", 0)):
-            # Later batches carry on from the best weights, and predictions follow them again.
-            self.best_epoch = best_step // run.steps_per_epoch
-            for name in {"weights", "estimate"}.intersection(run.state):
-                run.state[name] = run.state["best_weights"]
-            run.state["best_step"] = 0
+        self.best_epoch = best_step(run.state) // run.steps_per_epoch or None
+        forget_best(run.state)
         run.forget_rows()
 
     def take_pass(self) -> None:

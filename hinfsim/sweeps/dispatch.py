@@ -12,10 +12,10 @@ from typing import Any
 import attrs
 
 from .. import document, folder
+from ..continuation import has_ended
 from ..limits import available_cores
 from ..registry import Registry, installed
 from ..settings import Table
-from ..trial import has_ended
 from .grid import Sweep
 from .jobs import STOP_FILE, Job, WarmUp
 from .plan import Plan
@@ -49,13 +49,17 @@ class Dispatcher:
     def resume(self, path: Path, overrides: Mapping[str, Any]) -> SweepResult:
         with folder.claimed(path):
             summary, file = folder.read_summary(path), path / "scenario.toml"
+            text, points = file.read_text("utf-8", "replace"), summary.get("points", [])
+            is_unchanged = not overrides and summary.get("scenario") == text
+            if is_unchanged and summary["status"] in ("converged", "finished"):
+                return SweepResult.read(path, self.registry, trust=True)
             with document.located(file):
                 table = document.overridden(document.read(file), overrides)
                 plan = Plan.of(table, self.registry, path, overrides)
-                before = document.parse(summary.get("scenario") or file.read_text("utf-8"))
-                plan.require_continues(before, summary.get("points", []))
+                before = document.parse(summary.get("scenario", text))
+                plan.require_continues(before, points, read_trials(path, points))
             with contextlib.closing(self._hire(plan)) as workers:
-                folder.write_scenario(path, table)
+                folder.write_scenario(path, plan.table)
                 ledger = _Ledger(plan, path, self.registry, summary["seconds"])
                 return self._complete(ledger, workers)
 

@@ -47,7 +47,9 @@ class Sweep:
             if not isinstance(values, list | tuple | np.ndarray) or not len(values):
                 raise SettingError(f'grid."{key}"', f"= {spell(values)} must be a list of values.")
             grid[key] = values.tolist() if isinstance(values, np.ndarray) else list(values)
-        object.__setattr__(self, "grid", grid)
+        # TOML stores a list of tables after other keys. Points must keep their order even so.
+        order = sorted(grid, key=lambda k: k if isinstance(grid[k][0], Mapping) else "")
+        object.__setattr__(self, "grid", {key: grid[key] for key in order})
         points = max(1, len(self.cases)) * math.prod(map(len, grid.values()))
         if points > MAX_POINTS or points * self.trials > MAX_TRIALS:
             raise SettingError(
@@ -69,14 +71,14 @@ class Sweep:
         variants = list(itertools.product(self.cases or [""], *self.grid.values()))
         for number, (case, *choice) in enumerate(variants, start=1):
             values = dict(zip(self.grid, choice, strict=True))
-            point = _changed(base, self.cases.get(case, {}))
-            # Whole tables first, so that "learner.gamma" applies to each "learner" of a grid.
-            for key in sorted(values, key=lambda key: key.count(".")):
-                point = _changed(point, {key: values[key]})
+            point = _changed(_changed(base, self.cases.get(case, {})), values)
             if "sweep" in point:
                 raise SettingError("sweep", "cannot change [sweep] itself.")
             # The number keeps names apart, and the pattern keeps them inside the sweep's folder.
-            words = [case, *(f"{key.rpartition('.')[2]}-{spell(v)}" for key, v in values.items())]
+            words = [
+                case,
+                *(f"{key.rpartition('.')[2]}-{_word(key, v)}" for key, v in values.items()),
+            ]
             slug = re.sub(r"[^A-Za-z0-9.]+", "-", "-".join(words))[:60].strip("-.")
             folder = f"{number:0{len(str(len(variants)))}}-{slug or 'trials'}"
             yield Point(folder, case, values, point)
@@ -96,8 +98,9 @@ def sparse_table(scenario: Scenario) -> Table:
 
 def _changed(table: Any, changes: Mapping[str, Any]) -> Table:
     """Tables merge key by key, but one with a kind replaces the whole of the base's."""
-    for dotted, value in changes.items():
-        key = tuple(dotted.split("."))
+    # Whole tables come first, so that "learner.gamma" applies to each "learner" of a grid.
+    for dotted in sorted(changes, key=lambda dotted: dotted.count(".")):
+        key, value = tuple(dotted.split(".")), changes[dotted]
         if isinstance(value, Mapping) and "kind" not in value:
             current = table
             for name in key:
@@ -105,3 +108,10 @@ def _changed(table: Any, changes: Mapping[str, Any]) -> Table:
             value = _changed(current if isinstance(current, dict) else {}, value)
         table = document.assigned(table, key, value)
     return table
+
+
+def _word(key: str, value: Any) -> str:
+    """A value in a folder's name. A path is left out, because it may move."""
+    if isinstance(value, Mapping):
+        return str(value.get("kind", ""))
+    return "" if document.is_path_key(key) else spell(value)

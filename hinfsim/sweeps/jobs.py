@@ -7,14 +7,15 @@ from pathlib import Path
 
 import attrs
 
-from .. import document, folder
+from .. import folder
 from ..assembly import numerics, start
 from ..components import Span
+from ..continuation import movable
 from ..errors import InputError
 from ..registry import installed
+from ..runner import Runner, prepare
 from ..scenario import Scenario
 from ..settings import Table
-from ..trial import Trial, is_movable, prepare
 
 STOP_FILE = ".stop"  # Tells trials to checkpoint and return, on whichever machine they are.
 
@@ -42,11 +43,12 @@ class Job:
         try:
             error_file.unlink(missing_ok=True)
             registry = installed().extended(self.classes)
-            trial = Trial(registry, lambda: stop_file.exists() or abandoned())
+            runner = Runner(registry, lambda: stop_file.exists() or abandoned())
             if folder.holds_run(self.path):
-                return trial.resume(self.path, self._moved()).summary
+                moved = {".".join(key): value for key, value in movable(self.table).items()}
+                return runner.resume(self.path, {"stop": {}, **moved}).summary
             (self.path / "summary.json").unlink(missing_ok=True)  # That of a failed start.
-            return trial.begin(
+            return runner.begin(
                 prepare(Scenario.from_table(self.table, registry), self.path)
             ).summary
         except Exception as error:
@@ -61,15 +63,6 @@ class Job:
             with contextlib.suppress(OSError, InputError), folder.claimed(self.path):
                 folder.write_summary(self.path, summary)
         return summary
-
-    def _moved(self) -> Table:
-        """What a resumed sweep may have changed. The trial's own scenario has the rest."""
-        moved = {
-            ".".join(key): value
-            for key, value in document.flatten(self.table).items()
-            if is_movable(key) or (key[0] == "observers" and len(key) == 2 and value is False)
-        }
-        return {"stop": {}, **moved}
 
 
 @attrs.frozen

@@ -1,6 +1,6 @@
 """Checks every point of a sweep before any trial starts."""
 
-import math
+import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,18 +9,19 @@ import attrs
 
 from .. import document
 from ..assembly import require_room, start
+from ..continuation import has_ended, require_reachable, require_same
 from ..errors import SettingError
 from ..registry import Registry
 from ..scenario import ROLES, Scenario
 from ..settings import Table
 from ..state import Run
-from ..trial import require_same
 from .grid import Point, Sweep
+from .result import trial_folders
 
 
 @attrs.frozen
 class Plan:
-    """A sweep's tables, and for each point its scenario and the digest of its data."""
+    """A sweep's tables, and for each point its scenario and a digest of what it starts from."""
 
     table: Table
     trials: int
@@ -33,6 +34,8 @@ class Plan:
         cls, table: Table, registry: Registry, out: Path, overrides: Mapping[str, Any]
     ) -> "Plan":
         sweep = Sweep.of(table)
+        if sweep.grid:  # With flat keys, the grid is stored in the order that it has here.
+            table = document.assigned(table, ("sweep", "grid"), sweep.grid)
         plan = cls(table, sweep.trials, list(sweep.points(table)), [], [])
         for point in plan.points:
             with document.located(plan._name(point)):
@@ -46,7 +49,8 @@ class Plan:
         for point, scenario in zip(self.points, self.scenarios, strict=True):
             with document.located(self._name(point)):
                 run = start(scenario, out)
-            self.digests.append(run.data_digest)
+            inherited = run.weights.tobytes() if scenario.start_from else b""
+            self.digests.append(hashlib.sha256(run.data_digest.encode() + inherited).hexdigest())
             yield run
 
     def _name(self, point: Point) -> str | None:
@@ -72,29 +76,30 @@ class Plan:
             {
                 "label": point.label,
                 "case": point.case,
-                # JSON has no infinity, and a grid often has.
-                "values": {
-                    key: "inf" if value == math.inf else value
-                    for key, value in document.detach(point.values)[0].items()
-                },
+                "values": document.detach(point.values)[0],
                 "folder": point.folder,
                 "seed": scenario.seed,
                 "trials": self.trials,
-                "data_digest": digest,
+                "digest": digest,
             }
             for point, scenario, digest in zip(
                 self.points, self.scenarios, self.digests, strict=True
             )
         ]
 
-    def require_continues(self, before: Table, points: list[Table]) -> None:
-        """Refuse settings or data that differ from an earlier start's. More trials are welcome."""
+    def require_continues(self, before: Table, points: list[Table], trials: Table) -> None:
+        """Refuse what differs from an earlier start, or cannot be reached. Trials may be added."""
         if self.trials > Sweep.of(before).trials:
             before = document.assigned(before, ("sweep", "trials"), self.trials)
         require_same(before, self.table)
-        for point, digest in zip(points, self.digests, strict=False):
-            if point["data_digest"] != digest:
-                raise SettingError("dataset", f"has changed since the start, for {point['label']}.")
+        for point, digest, scenario in zip(points, self.digests, self.scenarios, strict=False):
+            with document.located(point["label"] if len(points) > 1 else None):
+                if point["digest"] != digest:
+                    key = "dataset or start_from" if scenario.start_from else "dataset"
+                    raise SettingError(key, "has changed since the sweep began.")
+                for summary in filter(None, map(trials.get, trial_folders(point).values())):
+                    if not has_ended(summary, scenario):
+                        require_reachable(summary, scenario, summary["steps"])
 
 
 def _require_applied(overrides: Mapping[str, Any], table: Table, point: Point) -> None:

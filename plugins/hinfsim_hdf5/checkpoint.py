@@ -29,7 +29,7 @@ class Checkpoint(Checkpointer):
     steps: int | None = setting(None, at_least=1, help="Also save at each multiple of this step.")
 
     def size(self, run: Run) -> float:
-        copies = 3 if run.folder else 0  # The latest, the previous, and the one being written.
+        copies = 2 if run.folder else 0  # The latest and the previous.
         return copies * sum(array.nbytes for array in run.state.values())
 
     def open(self, run: Run) -> Watcher:
@@ -76,7 +76,9 @@ class _Saver(Watcher):
 
     def observe(self, run: Run) -> None:
         # The last checkpoint waits for `close`, when the metrics' exhibits are ready.
-        if run.status == "running" and run.step != self.saved_step:
+        if run.status != "running" or run.step == self.saved_step:
+            return
+        if run.step == 0 or not run.is_ruined():  # A good checkpoint is never replaced by a ruin.
             self._save(run)
 
     def after_span(self, run: Run, steps: Array, losses: Array) -> None:

@@ -1,6 +1,7 @@
 """`hinfsim inspect`: what a run or a sweep holds, from stored values only."""
 
 import json
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -23,12 +24,14 @@ HEALTH_SAMPLE = 1000  # The most trials whose checkpoints are read for a sweep's
 def inspect(path: Path, as_json: bool, trust: bool) -> None:
     """Show a run's or a sweep's status and contents, even live."""
     result = hinfsim.load(path, trust=trust)
-    is_sweep = isinstance(result, SweepResult)
-    details = _sweep_details(result) if is_sweep else _run_details(result)
+    details = _run_details(result) if isinstance(result, Result) else _sweep_details(result)
     if as_json:
-        click.echo(json.dumps(_strict({**result.summary, **details}), indent=2))
+        click.echo(json.dumps(hinfsim.json_safe({**result.summary, **details}), indent=2))
         return
-    (_print_sweep if is_sweep else _print_run)(result, details)
+    if isinstance(result, Result):
+        _print_run(result, details)
+    else:
+        _print_sweep(result, details)
     if result.status == "interrupted":
         click.echo(printable(f"\nTo continue: hinfsim resume {path}"))
 
@@ -50,20 +53,19 @@ def _describe(track: Track) -> dict[str, Any]:
 
 
 def _sweep_details(sweep: SweepResult) -> dict[str, Any]:
-    started = [i for i, trial in enumerate(sweep.trials) if trial["steps"] is not None]
-    started = [
-        i for i in started if (sweep.folder / sweep.trials[i]["folder"] / "scenario.toml").exists()
-    ]
-    sample = started[:: max(1, math.ceil(len(started) / HEALTH_SAMPLE))]
+    started = [i for i, trial in enumerate(sweep.trials) if trial["steps"]]
+    details: dict[str, Any] = {"health_trials": 0, "probes": {}}
     values: dict[str, list[float]] = {}
-    for index in sample:
-        for name, value in sweep[index].health.items():
-            values.setdefault(name, []).append(value)
-    return {
-        "health": {name: {"min": min(v), "max": max(v)} for name, v in values.items()},
-        "health_trials": len(sample),
-        "probes": _run_details(sweep[sample[0]])["probes"] if sample else {},
-    }
+    for index in started[:: max(1, math.ceil(len(started) / HEALTH_SAMPLE))]:
+        try:
+            trial = sweep[index]
+            for name, value in trial.health.items():
+                values.setdefault(name, []).append(value)
+            details["probes"] = details["probes"] or _run_details(trial)["probes"]
+            details["health_trials"] += 1
+        except hinfsim.InputError as error:  # One damaged trial must not hide the others.
+            logging.getLogger("hinfsim").warning("%s", error)
+    return {**details, "health": {k: {"min": min(v), "max": max(v)} for k, v in values.items()}}
 
 
 def _print_run(result: Result, details: dict[str, Any]) -> None:
@@ -120,12 +122,3 @@ def _probe_rows(probes: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
             shape = " × ".join(f"{n:,} {axis.rstrip('_0123456789')}" for axis, n in sizes.items())
             shown = parts if len(parts) < 4 else [*parts[:2], "…", parts[-1]]
             yield "" if i else name, ", ".join(shown), shape
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no infinity, so it is spelt as text."""
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

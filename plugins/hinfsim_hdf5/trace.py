@@ -54,10 +54,9 @@ class Trace(Observer):
         return attrs.evolve(self, every={"loss": loss, **self.every})
 
     def size(self, run: Run) -> float:
-        last_step = run.scenario.stop.last_step(run)
+        last_step = run.last_step
         groups = [buffer.group for buffer in self._buffers(run).values()]
-        # Twice over, because the file is rewritten to change its size.
-        return 2 * sum(group.row_bytes * group.rows_until(last_step) for group in groups)
+        return sum(group.row_bytes * group.rows_until(last_step) for group in groups)
 
     def open(self, run: Run) -> Watcher:
         return _Recorder(run, self._buffers(run), self.every["loss"] == "epoch")
@@ -131,7 +130,7 @@ class _Recorder(Watcher):
         self.store: FileStore | MemoryStore = MemoryStore(groups)
         if run.folder and groups:
             last_step, resume_at = (
-                run.scenario.stop.last_step(run),
+                run.last_step,
                 run.step if run.resumed else None,
             )
             self.store = FileStore(groups, run.folder / FILE_NAME, last_step, resume_at)

@@ -161,7 +161,7 @@ class HidesStateInAGlobal(Sound):
 
 class FollowsTheLimit(Sound):
     def noise(self, run):
-        return run.step / run.scenario.stop.last_step(run)
+        return run.step / run.last_step
 
 
 class FailsOnClassesOnly(Sound):

@@ -12,7 +12,7 @@ import hinfsim
 from hinfsim import hooks
 from hinfsim.testing import check_learner
 from hinfsim_resnet import Resnet
-from tests.authoring.pages import DOCS, listings, write_files
+from tests.pages import DOCS, listings, write_files
 from tests.support import cli
 
 

@@ -125,6 +125,23 @@ def test_a_run_that_ends_far_worse_than_it_began_has_diverged():
     assert "the loss rose" in result.summary["reason"]
 
 
+def test_a_ruined_state_is_neither_checkpointed_nor_carried_on():
+    result = hinfsim.run(toy({"learner.rate": 0.8, "observers.checkpoint.steps": 100}), "out")
+    assert (result.status, result.checkpoint.step) == ("diverged", 0)
+    with pytest.raises(hinfsim.InputError, match="only its untrained weights"):
+        hinfsim.run(toy({"start_from": "out"}))
+
+
+def test_an_observer_that_fails_to_close_does_not_cost_the_last_checkpoint():
+    class Clumsy(hinfsim.Observer):
+        def close(self, run):
+            raise OSError("no space")
+
+    with pytest.raises(OSError, match="no space"):
+        hinfsim.run(toy({"observers.clumsy": {}}), "out", components=[Clumsy])
+    assert hinfsim.load("out").checkpoint.step == 300
+
+
 def test_a_learner_that_raises_leaves_a_failed_run():
     with pytest.raises(ZeroDivisionError):
         hinfsim.run(toy({"learner.fault": "raise"}), "out")

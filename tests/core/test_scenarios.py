@@ -111,6 +111,13 @@ def test_a_folder_that_holds_a_run_is_never_overwritten():
     assert "hinfsim resume out" in result.stderr
 
 
+def test_a_users_own_scenario_file_is_not_taken_for_a_run():
+    text = Path(toy_file(path="scenario.toml")).read_text()
+    assert "might overwrite" in cli("run", "scenario.toml", "--out", ".").stderr
+    assert "not a run folder" in cli("resume", ".").stderr
+    assert Path("scenario.toml").read_text() == text
+
+
 def test_control_characters_reach_the_terminal_as_text():
     result = cli("run", toy_file({"learner.kind": "\x1b[2J[bold]"}), "--set", '"\\u001b]0;x"=1')
     assert result.exit_code == 2

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -52,6 +53,47 @@ def test_a_case_with_a_kind_replaces_and_others_merge():
     assert [point.table["model"]["depth"] for point in points] == [3, 5, 3, 5]
     assert points[0].table["learner"] == {"kind": "a", "x": 9, "y": 2}
     assert points[2].table["learner"] == {"kind": "b"}
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"learner": {"rate": [0.01, 0.02]}, "dataset.rows": [10, 30]},
+        {"learner": [{"kind": "noisy", "rate": r, "fault": "x" * 99} for r in (0.01, 0.02)]}
+        | {"dataset.rows": [10, 30]},
+    ],
+)
+def test_each_trial_runs_the_values_of_its_row_however_the_grid_is_written(grid):
+    hinfsim.run(toy({"stop.epochs": 1, "sweep.grid": grid}), "out", workers=1)
+    sweep = hinfsim.resume("out", overrides={"stop.epochs": 2}, workers=1)
+    assert len(sweep) == 4
+    for row, trial in zip(sweep.trials, sweep, strict=True):
+        rate = row.get("learner.rate") or (0.01 if "0.01" in row["learner"] else 0.02)
+        assert trial.settings["learner"]["rate"] == rate
+        assert trial.settings["dataset"]["rows"] == row["dataset.rows"] == trial.steps / 2
+
+
+def test_a_refused_resume_of_a_sweep_changes_nothing(unbroken):
+    shutil.copytree(unbroken, "out")
+    before = {path: path.read_bytes() for path in Path("out").rglob("*.*") if path.is_file()}
+    result = cli("resume", "out", "--set", "stop.epochs=5")
+    assert result.exit_code == 2
+    assert "stop ends before step 300" in result.stderr
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_a_sweep_whose_start_has_changed_is_refused():
+    hinfsim.run(toy({"stop.epochs": 1}), "source")
+    hinfsim.run(toy({"start_from": "source", "sweep.trials": 1}), "out")
+    hinfsim.resume("source", overrides={"stop.epochs": 2})
+    assert "start_from has changed" in cli("resume", "out", "--set", "sweep.trials=2").stderr
+
+
+def test_a_damaged_trial_does_not_hide_the_others(unbroken):
+    shutil.copytree(unbroken, "out")
+    for path in Path("out").glob("1-*/seed-0/checkpoint*"):
+        path.write_bytes(b"")
+    assert cli_json("inspect", "out")["health_trials"] == 3
 
 
 def test_a_trial_is_an_ordinary_run(unbroken):

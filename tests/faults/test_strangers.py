@@ -33,6 +33,13 @@ def test_looking_at_a_folder_runs_none_of_its_code(folder_with_code):
     assert Path("mark").exists()
 
 
+def test_a_link_in_a_folder_does_not_redirect_a_write(folder_with_code):
+    Path("mine.txt").write_text("mine")
+    Path("theirs/.report.html.partial").symlink_to("../mine.txt")
+    assert cli("plot", folder_with_code).exit_code == 0
+    assert Path("mine.txt").read_text() == "mine"
+
+
 def test_kernels_run_where_no_cache_can_be_written():
     Path("package").mkdir()
     # A file in the place of each cache folder stops root too, unlike permissions.

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import platform
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,22 +15,21 @@ import numpy as np
 from . import document, folder
 from .assembly import require_room, start
 from .components import Watcher
-from .document import Key
+from .continuation import has_ended, require_reachable, require_same
 from .encoding import Array
-from .errors import InputError, SettingError
 from .loop import drive
 from .registry import Registry
 from .result import Result
 from .scenario import Scenario
-from .settings import Table, spell, to_table
+from .settings import Table, to_table
 from .state import Run, Snapshot
+from .stop import best_step
 
-ENDED = ("converged", "finished", "diverged")
 SUMMARY_SECONDS = 2.0
 
 
 @attrs.frozen
-class Trial:
+class Runner:
     """The surroundings of a run: what it may use, who watches it, and what stops it."""
 
     registry: Registry
@@ -55,14 +55,9 @@ class Trial:
                 require_same(before, {**table, "stop": to_table(scenario.stop)})
                 is_saved = snapshot is None or snapshot.step == summary["steps"]
                 if has_ended(summary, scenario) and (is_saved or summary["status"] == "diverged"):
-                    return Result(
-                        summary, document.detach(stored)[0], snapshot, path, self.registry
-                    )
-                if snapshot is None and summary["status"] in ENDED:
-                    raise InputError("This run has no checkpoint, so it cannot be extended.")
+                    return Result(summary, before, snapshot, path, self.registry)
+                require_reachable(summary, scenario, snapshot.step if snapshot else 0)
                 run = start(scenario, path, snapshot)
-                if scenario.stop.last_step(run) < run.step:
-                    raise SettingError("stop", f"ends before step {run.step}, where the run is.")
                 require_room([run], path)
             if snapshot is None:
                 logging.getLogger("hinfsim").info("There is no checkpoint, so the run starts over.")
@@ -98,35 +93,6 @@ def prepare(scenario: Scenario, out: Path | None) -> Run:
     return run
 
 
-def has_ended(summary: Table, scenario: Scenario) -> bool:
-    """Whether the run ended under this scenario's [stop]."""
-    return summary["status"] in ENDED and summary.get("stop") == to_table(scenario.stop)
-
-
-def is_movable(key: Key) -> bool:
-    """Whether a key may change on resume, because the steps already taken did not depend on it."""
-    if key[0] == "stop":
-        return key[-1] != "validation_fraction"
-    return document.is_path_key(key[-1]) or key[:2] == ("observers", "checkpoint")
-
-
-def require_same(before: Table, table: Table) -> None:
-    """Refuse, by name, a setting that differs from the one that the run had."""
-    after = document.detach(table)[0]
-    off = [key for key, value in document.flatten(after).items() if value is False]
-    for key, old, new in document.differences(before, after):
-        is_off = key[0] == "observers" and key[:2] in off
-        is_moved = is_movable(key) and (key[0] != "start_from" or None not in (old, new))
-        if not (is_moved or is_off):
-            raise SettingError(
-                ".".join(key),
-                f"{'is gone' if new is None else f'= {spell(new)}'}, but this run has "
-                f"{'no such setting' if old is None else spell(old)}. A resume can only change "
-                "[stop], paths and checkpointing, or switch an observer off. "
-                "To go on with other settings, use start_from.",
-            )
-
-
 class _Reporter(Watcher):
     """Keeps summary.json up to date, for anyone who looks while the run goes on."""
 
@@ -148,17 +114,21 @@ class _Reporter(Watcher):
             "reason": run.reason,
             "steps": run.step,
             "epochs": run.epochs,
-            "loss": run.latest_loss,
+            "loss": _measured(run.latest_loss),
             "seconds": self.written - self.started,
-            "metrics": {name: float(value) for name, value in run.evaluation.metrics.items()},
+            "metrics": {name: _measured(value) for name, value in run.evaluation.metrics.items()},
             "steps_per_epoch": run.steps_per_epoch,
             "stop": to_table(run.scenario.stop),
             "python": platform.python_version(),
             "numpy": np.__version__,
         }
-        if best_step := int(run.state.get("best_step", 0)):
-            summary["best_epoch"] = best_step // run.steps_per_epoch
+        if step := best_step(run.state):
+            summary["best_epoch"] = step // run.steps_per_epoch
         summary = folder.stamped(summary)
         if run.folder:
             folder.write_summary(run.folder, summary)
         return summary
+
+
+def _measured(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
