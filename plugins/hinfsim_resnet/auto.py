@@ -17,12 +17,13 @@ from .models import Network
 from .moments import Moments
 
 BLOCK = 128  # Steps between reviews of the noise, the prior and the memory.
+JUMP = 4.0  # A change of units by more than this starts the covariance afresh.
 
 # The full covariance is chosen while weights² × outputs, the cost of its step, is below this.
 FULL_BUDGET, FULL_BUDGET_IN_SERIES = 2.5e6, 1e7
 
 # Precisions, in the units of `Moments.units`.
-LEAST_DAMPING, SERIES_PRECISION, SERIES_DAMPING_PER_NOISE = 1e-3, 100.0, 5000.0
+LEAST_DAMPING, SERIES_PRECISION, SERIES_DAMPING_PER_NOISE = 1e-3, 100.0, 1e4
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -32,6 +33,7 @@ class AutoEhf(Filter):
 
     kind: ClassVar[str] = "auto-ehf"
     requires: ClassVar[Any] = Network
+    threads: ClassVar[int | None] = 1  # A step's BLAS calls are too short to share.
 
     covariance: Literal["full", "per-neuron"] | None = setting(
         None, help="By default full for a small network with few outputs."
@@ -97,7 +99,7 @@ class AutoEhf(Filter):
     def learn(self, run: Run, course: Course) -> tuple[int, int]:
         if run.step == run.first_step:
             self._meet_rows(run, course.step)
-        if _is_lookup_table(run) and run.state["moments"][0, 0] == len(course.X):
+        if _is_lookup_table(run, Moments(run.state["moments"])):
             return self.form.learn(run, course, _rule(run, max(len(course.X), 20), 1e3))
 
         learn = FULL.learn_fed_back if self.feedback else self.form.learn
@@ -116,24 +118,28 @@ class AutoEhf(Filter):
 
     def _meet_rows(self, run: Run, step: int) -> None:
         """Note the rows that a run or `partial_fit` brings, unless they are the last ones again."""
-        state, batch = run.state, _batch(run)
-        if (
-            step
-            and batch.rows > 1
-            and np.allclose(batch.sums, state["batch_moments"], 1e-9, 1e-9 * batch.rows)
-        ):
+        state, model, batch = run.state, run.model, _batch(run)
+        if step and batch.rows > 1 and batch.resembles(state["batch_moments"]):
             return
         state["batch_moments"], state["batch_start"] = batch.sums, step
-        state["moments"] += batch.sums
-        is_untrained = step == 0 and run.scenario.start_from is None
-        if is_untrained and self.feedback and linear_path.has_room(run.model):
-            deviation = batch.target_variance(run.model.schema.output_size) ** 0.5
-            linear_path.lay(run.model, run.weights, run.data.train, deviation)
-        if 0 < step < BLOCK:  # The first few rows of a stream say little about its scale.
-            prior = self._first_prior(run, Moments(state["moments"]))
-            if np.abs(np.log(prior / state["prior_precision"])).max() > math.log(4):
+        moments = Moments(state["moments"])
+        sizes = moments.sizes()
+        # Forgetting applies here too, or one wild row would set the units for good.
+        state["moments"] = math.exp(-batch.rows / self.memory) * moments.sums + batch.sums
+        if step == 0:
+            if self.feedback and linear_path.has_room(model) and not run.scenario.start_from:
+                deviation = batch.target_variance(model.schema.output_size) ** 0.5
+                linear_path.lay(model, run.weights, run.data.train, deviation)
+            return
+        # A stream's first rows say little about its scale, and a column's scale may jump.
+        has_jumped = (moments.sizes() > JUMP * sizes).any()
+        if has_jumped or step < BLOCK:
+            prior = self._first_prior(run, moments)
+            if has_jumped or np.abs(np.log(prior / state["prior_precision"])).max() > math.log(
+                JUMP
+            ):
                 state["prior_precision"] = prior
-                state["covariance"] = self.form.diagonal(run.model, 1 / prior)
+                state["covariance"] = self.form.diagonal(model, 1 / prior)
 
     def _review(self, run: Run, step: int) -> None:
         """Estimate the noise, renew what forgetting took from the prior, and set the memory."""
@@ -205,7 +211,7 @@ class AutoEhf(Filter):
     def _first_prior(self, run: Run, moments: Moments) -> Array:
         """The precision that each weight starts with."""
         model = run.model
-        if _is_lookup_table(run) and moments.rows == len(run.data.train):
+        if _is_lookup_table(run, moments):
             layers = [0.15 if layer.residual else 0.005 for layer in model.layers]
             precision = np.repeat(layers, [layer.neurons * layer.fan_in for layer in model.layers])
         elif self.form is PER_NEURON:
@@ -240,10 +246,10 @@ def _batch(run: Run) -> Moments:
     return run.cached("moments", lambda: Moments.of(run.data.train))
 
 
-def _is_lookup_table(run: Run) -> bool:
+def _is_lookup_table(run: Run, seen: Moments) -> bool:
     """Whether all classes are there, with two rows each at most: too few to tell noise."""
     Y = run.data.train.targets
-    if not run.model.layers[-1].sigmoid or len(Y) > 2 * max(Y.shape[1], 2):
+    if not run.model.layers[-1].sigmoid or seen.rows != len(Y) or len(Y) > 2 * max(Y.shape[1], 2):
         return False
     return run.cached("lookup", lambda: bool(np.all((Y.max(axis=0) > 0.5) & (Y.min(axis=0) < 0.5))))
 

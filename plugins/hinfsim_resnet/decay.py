@@ -22,7 +22,7 @@ def by_evidence(
     return min(noise * precision, MOST_GROWTH * max(earlier, LEAST))
 
 
-def by_noise(noise: float, first_pass_noise: float, weights: int, rows: int) -> float:
+def by_noise(noise: float, first_pass_noise: float, weights: int, rows: float) -> float:
     """The rule where the evidence cannot be had, or the error on replayed rows can fall to zero.
 
     The first pass predicted unseen rows, so the worse it did, the more noise is held to remain.

@@ -20,8 +20,6 @@ from .online import OnlineLearner
 class Filter(OnlineLearner):
     """A learner that keeps a covariance of the weights."""
 
-    threads: ClassVar[int | None] = 1  # A step's BLAS calls are too short to share.
-
     @property
     @abc.abstractmethod
     def form(self) -> Form: ...
@@ -129,6 +127,7 @@ class GlobalEhf(PaperFilter):
     """The global extended H∞ filter (eq. 2 to 5): one covariance over all the weights."""
 
     kind: ClassVar[str] = "g-ehf"
+    threads: ClassVar[int | None] = 1  # A step's BLAS calls are too short to share.
 
     noise_variance: float = setting(
         1.0, above=0, help="The covariance starts at epsilon0 / noise_variance."

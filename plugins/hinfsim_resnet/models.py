@@ -141,7 +141,7 @@ class Resnet(Network):
         None,
         at_least=1,
         at_most=10_000,
-        help="Neurons in each hidden layer; by default 16, or 64 for five classes or more.",
+        help="Neurons in a hidden layer: 16; 8 for a series of one target; 64 from five classes.",
     )
     init_range: float = setting(
         None,
@@ -167,7 +167,7 @@ class Resnet(Network):
         output = self.output or ("sigmoid" if schema.is_classification else "linear")
         if output == "sigmoid":  # Standardised targets would lie outside its range.
             schema = attrs.evolve(schema, targets=schema.targets.unscaled())
-        width = self.width or (64 if schema.is_classification and schema.output_size > 4 else 16)
+        width = self.width or _default_width(schema)
         init_range = self.init_range
         if init_range is None:  # The paper's, until sums over more inputs would saturate a sigmoid.
             init_range = min(0.2, 0.8 / width**0.5, 1.4 / schema.input_size**0.5)
@@ -196,6 +196,12 @@ class Linear(Network):
 
     def arrange(self) -> Iterator[Layer]:
         yield Layer(inputs=self.schema.input_size, neurons=self.schema.output_size, bias=self.bias)
+
+
+def _default_width(schema: Schema) -> int:
+    if schema.lags and schema.output_size == 1:  # A record holds few independent samples.
+        return 8
+    return 64 if schema.is_classification and schema.output_size >= 5 else 16
 
 
 def checked(name: str, array: Array, *shape: int) -> Array:

@@ -8,6 +8,8 @@ from hinfsim import Array, Rows
 
 from .models import Network
 
+TRIFLE = 1e-100
+
 
 class Moments(NamedTuple):
     """Sums over rows, with a column for each input and then each target."""
@@ -23,8 +25,18 @@ class Moments(NamedTuple):
         return cls(sums)
 
     @property
-    def rows(self) -> int:
-        return int(self.sums[0, 0])
+    def rows(self) -> float:
+        return float(self.sums[0, 0])
+
+    def resembles(self, sums: Array) -> bool:
+        """Whether those are the sums of the same rows, in any order."""
+        magnitude = np.abs(sums) + np.sqrt(self.sums[3])  # A sum of x may cancel to nothing.
+        return bool((np.abs(self.sums - sums) <= 1e-9 * magnitude).all())
+
+    def sizes(self) -> Array:
+        """Mean squares. Zeros are left out, or a rare category would get the freest weights."""
+        _, present, _, squares = self.sums
+        return (squares + TRIFLE) / (present + TRIFLE)  # An idle column has size 1.
 
     def target_variance(self, outputs: int) -> float:
         """The mean over the targets; 1 while they have not varied."""
@@ -38,10 +50,7 @@ class Moments(NamedTuple):
         On ten standardised inputs every factor is 1. With more inputs, each must weigh less.
         """
         first, last = model.layers[0], model.layers[-1]
-        # Zeros are left out, or a rare category would get the freest weight of all.
-        _, present, _, squares = self.sums
-        size = np.divide(squares, present, out=np.ones_like(squares), where=squares > 0)
-        units = np.ones(model.size)
+        size, units = self.sizes(), np.ones(model.size)
         layers = model.split(units)
         layers[0][:, first.bias :] = size[: first.inputs]
         if first is not last:

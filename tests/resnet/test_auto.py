@@ -155,6 +155,35 @@ def test_a_stream_that_begins_with_one_row_is_learned_in_any_units(inputs, targe
     assert rmse(run, inputs * test.inputs, target * test.targets[:, 0]) < 2.2 * target
 
 
+def stream(X, y):
+    """Feeds the rows one by one. Returns the squared error of each just after it is learned."""
+    run, errors = start(Resnet(width=4), None, X[:1], y[:1]), []
+    for k in range(len(X)):
+        run.feed(X[k : k + 1], y[k : k + 1])
+        errors.append(advance(run, 1).loss())
+    return np.array(errors)
+
+
+def test_a_jump_in_scale_does_not_throw_the_weights():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    errors = stream(X, X[:, 0] * np.repeat([0, 0.01, 3, 3, 3], 80))
+    assert errors.max() < 100
+    assert errors[-80:].mean() < 1.5  # The target's variance is 9.
+
+
+@pytest.mark.parametrize("column", [0, -1])
+def test_a_wild_row_is_forgotten(column):
+    table = np.random.default_rng(0).normal(size=(2000, 3))
+    table[:, -1] = np.abs(table[:, 0])
+    wild = table[:1].copy()
+    wild[0, column] = 1e6
+    run = start(Resnet(width=4), None, table[:, :2], table[:, 2])
+    for rows in [table, wild, *np.tile(table, (25, 1)).reshape(-1, 500, 3)]:
+        run.feed(rows[:, :2], rows[:, 2])
+        advance(run, len(rows))
+    assert rmse(run, table[:, :2], table[:, 2]) < 0.2  # The target's deviation is 0.6.
+
+
 def test_it_recovers_from_drift():
     run = start_on(Friedman(rows=6000, drift_at=3000, shuffle=False), Resnet(width=10), None)
     before = float(advance(run, 5000).state["online_error_sum"])
