@@ -161,7 +161,7 @@ class Encoding:
 
     def to_table(self) -> Table:
         return {
-            "columns": [attrs.asdict(column) for column in self.columns],
+            "columns": [{"name": c.name, "categories": c.categories} for c in self.columns],
             "offset": self.offset.tolist(),
             "scale": self.scale.tolist(),
         }

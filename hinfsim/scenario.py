@@ -64,12 +64,10 @@ class Scenario:
                 raise SettingError(key, f"is not a key of a scenario. {_misplaced(key, registry)}")
         values = {key: table[key] for key in _SCALARS if key in table}
         registry = with_plugins(registry, table)
-        if isinstance(table.get("start_from"), str) and not all(role in table for role in ROLES):
-            earlier = restore_trained(Path(table["start_from"]), quietly=True).settings
-            table = {"model": earlier["model"], "learner": earlier["learner"], **table}
-        for role in ROLES:
-            if role in table or role != "learner":
-                values[role] = build(role, _table_at(table, role), registry)
+        values["dataset"] = build("dataset", _table_at(table, "dataset"), registry)
+        values["model"] = build("model", _with_kind("model", table, None), registry)
+        learner = _with_kind("learner", table, values["model"].default_learner)
+        values["learner"] = build("learner", learner, registry)
         stop = _table_at(table, "stop")
         with within("stop"):
             values["stop"] = from_table(Stop, stop, "[stop]")
@@ -117,6 +115,14 @@ def build(role: str, table: Table, registry: Registry) -> Any:
             raise SettingError("kind", f"is missing. {kinds}")
         cls = registry.find(role, settings.pop("kind"))
         return from_table(cls, settings, cls.kind)
+
+
+def _with_kind(role: str, table: Table, default: str | None) -> Table:
+    """A role's table. One with no kind amends that of `start_from`, or else of the default kind."""
+    own = _table_at(table, role, {})
+    if "kind" not in own and isinstance(table.get("start_from"), str):
+        return restore_trained(Path(table["start_from"]), quietly=True).settings[role] | own
+    return {"kind": default, **own} if default else own
 
 
 def _table_at(table: Table, key: str, default: Table | None = None) -> Table:

@@ -46,7 +46,7 @@ class Job:
             runner = Runner(registry, lambda: stop_file.exists() or abandoned())
             if folder.holds_run(self.path):
                 moved = {".".join(key): value for key, value in movable(self.table).items()}
-                return runner.resume(self.path, {"stop": {}, **moved}).summary
+                return runner.resume(self.path, {**moved, "stop": self.table["stop"]}).summary
             (self.path / "summary.json").unlink(missing_ok=True)  # That of a failed start.
             return runner.begin(
                 prepare(Scenario.from_table(self.table, registry), self.path)

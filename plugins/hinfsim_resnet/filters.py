@@ -66,7 +66,8 @@ class PaperFilter(Filter):
 
     def rule(self) -> Rule:
         c = 1 - self.gamma**-2
-        return Rule(r=self.rho, c=c, rho=self.rho, max_variance=self.max_variance)
+        rho = self.rho or c  # Left unset in a stored scenario, it still follows a changed gamma.
+        return Rule(r=rho, c=c, rho=rho, max_variance=self.max_variance)
 
     def initial_variances(self, run: Run) -> Array:
         return np.full(run.weights.size, self.epsilon0)
@@ -117,9 +118,6 @@ class LocalEhhf(DecoupledFilter):
     rho: float = setting(
         None, above=0, at_most=1, help="Forgetting factor; by default 1 - 1 / gamma²."
     )
-
-    def prepare(self, model: Network, data: Data) -> Self:
-        return attrs.evolve(super().prepare(model, data), rho=self.rho or 1 - self.gamma**-2)
 
 
 @attrs.frozen(kw_only=True)

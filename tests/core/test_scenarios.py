@@ -97,6 +97,11 @@ def test_check_prints_a_scenario_with_every_default():
     assert cli("check", "again.toml").stdout == printed
 
 
+def test_settings_without_a_kind_go_to_the_models_default_learner():
+    table = hinfsim.check("letters", overrides={"learner": {"memory": 500}})
+    assert (table["learner"]["kind"], table["learner"]["memory"]) == ("auto-ehf", 500)
+
+
 def test_the_stored_scenario_repeats_the_run():
     hinfsim.run(toy(), "first")
     hinfsim.run("first/scenario.toml", "second")

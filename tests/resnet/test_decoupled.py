@@ -110,7 +110,7 @@ def test_rho_follows_gamma_unless_it_is_set():
         (LocalEhhf(gamma=math.inf), 1),
         (LocalEhhf(gamma=2, rho=0.9), 0.9),
     ]:
-        assert start(Resnet(), learner, X, Y).learner.rho == rho
+        assert start(Resnet(), learner, X, Y).learner.rule().rho == rho
 
 
 def test_a_vast_sigma_is_refused_with_its_size_and_a_learner_that_fits():
