@@ -6,10 +6,10 @@ from hinfsim import Component, hookimpl
 
 from .checkpoint import Checkpoint
 from .inspection import inspect
-from .reader import Series, TraceReader, Track
+from .reader import Series, Timeline, TraceReader, Track
 from .trace import Trace
 
-__all__ = ["Checkpoint", "Series", "Trace", "TraceReader", "Track"]
+__all__ = ["Checkpoint", "Series", "Timeline", "Trace", "TraceReader", "Track"]
 
 
 @hookimpl

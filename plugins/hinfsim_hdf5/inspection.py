@@ -48,8 +48,8 @@ def _run_details(result: Result) -> dict[str, Any]:
 
 def _describe(track: Track) -> dict[str, Any]:
     parts = {name: dict(zip(s.axes, s.shape, strict=True)) for name, s in track.items()}
-    last_step = int(track.steps[-1]) if len(track.steps) else None
-    return {"rows": len(track.steps), "last_step": last_step, "parts": parts}
+    last_step = int(track.timeline[-1]) if len(track.timeline) else None
+    return {"rows": len(track.timeline), "last_step": last_step, "parts": parts}
 
 
 def _sweep_details(sweep: SweepResult) -> dict[str, Any]:

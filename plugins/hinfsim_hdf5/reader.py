@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
+import attrs
 import numpy as np
 
 from hinfsim import Array, suggest
@@ -21,19 +22,51 @@ from .layout import Group, Part, Rows
 Item = TypeVar("Item")
 
 
+@attrs.frozen
+class Timeline:
+    """The step of each row, in no memory: multiples of an interval, but for the last."""
+
+    count: int
+    interval: int
+    last: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, key: Any) -> Any:
+        rows = _chosen(key, self.count)
+        return np.where(rows == self.count - 1, self.last, rows * self.interval)[()]
+
+
+def _chosen(key: Any, count: int) -> Array:
+    """`np.arange(count)[key]`, without the whole range."""
+    if isinstance(key, slice):
+        return np.arange(*key.indices(count))
+    rows = np.asarray(key)
+    if rows.dtype.kind not in "iu":
+        return np.arange(count)[key]
+    if ((rows < -count) | (rows >= count)).any():
+        raise IndexError(f"There are {count} rows.")
+    return np.where(rows < 0, rows + count, rows)
+
+
 class Series:
     """One part of a probe over time. Index it like an array whose first axis is the row."""
 
-    def __init__(self, part: Part, steps: Array, read: Callable[[int, int], Array]) -> None:
-        self.steps = steps
+    def __init__(self, part: Part, timeline: Timeline, read: Callable[[int, int], Array]) -> None:
+        self.timeline = timeline
         self.axes = ("step", *part.axes)
-        self.shape = (len(steps), *part.shape)
+        self.shape = (len(timeline), *part.shape)
         self.dtype = part.dtype
         self._part = part
         self._read = read
 
+    @property
+    def steps(self) -> Array:
+        return self.timeline[:]
+
     def __len__(self) -> int:
-        return len(self.steps)
+        return len(self.timeline)
 
     def __repr__(self) -> str:
         return f"Series({', '.join(map('{}: {}'.format, self.axes, self.shape))})"
@@ -45,7 +78,7 @@ class Series:
         first, *rest = key if isinstance(key, tuple) else (key,)
         if first is Ellipsis:
             first, rest = slice(None), [first, *rest]
-        rows = np.arange(len(self))[first]
+        rows = _chosen(first, len(self))
         if rows.ndim == 0:
             return self._read(int(rows), int(rows) + 1)[(0, *rest)]
         within = (slice(None), *rest)
@@ -58,7 +91,11 @@ class Series:
 
     def blocks(self, rows: Any = slice(None)) -> Iterator[Array]:
         """The chosen rows in order, a few megabytes at a time."""
-        rows = np.arange(len(self))[rows]
+        if isinstance(rows, slice) and rows.step is None:
+            start, stop, _ = rows.indices(len(self))
+            yield from (self._read(*block) for block in self._part.blocks(start, stop))
+            return
+        rows = _chosen(rows, len(self))
         # Skipping costs a call, so short gaps are read through.
         gaps = np.diff(rows)
         breaks = (gaps < 0) | ((gaps - 1) * self._part.row_bytes > 1 << 16)
@@ -91,12 +128,18 @@ class _Named(Mapping[str, Item], Generic[Item]):
 class Track(_Named[Series]):
     """One probe: its `steps`, and a `Series` for each part. A sole part is called "value"."""
 
-    def __init__(self, group: Group, steps: Array, read: Callable[[str, int, int], Array]) -> None:
-        self.steps = steps
+    def __init__(
+        self, group: Group, timeline: Timeline, read: Callable[[str, int, int], Array]
+    ) -> None:
+        self.timeline = timeline
         self._items = {
-            name: Series(part, steps, functools.partial(read, name))
+            name: Series(part, timeline, functools.partial(read, name))
             for name, part in group.parts.items()
         }
+
+    @property
+    def steps(self) -> Array:
+        return self.timeline[:]
 
 
 class TraceReader(_Named[Track]):
@@ -125,30 +168,44 @@ class StoredTrace:
     def track(self, name: str, last_step: int | None = None) -> Track:
         """A probe's written rows, or exactly those on its interval up to `last_step`."""
         group, capacity, datasets = self.groups[name]
-        if last_step is None:
-            steps = datasets["step"].read(0, capacity)
-            unwritten = steps == layout.UNWRITTEN
-            steps = steps[: unwritten.argmax()] if unwritten.any() else steps
-        else:
-            steps = np.arange(0, last_step + 1, group.interval)
-            if len(steps) > capacity or (datasets["step"].read(0, len(steps)) != steps).any():
-                raise layout.damage(self.path, f"{name} lacks rows up to step {last_step}")
-        track = Track(group, steps, functools.partial(self._read, name, datasets, steps))
-        if len(steps):
-            # Only the last step can be off the interval, and its row's checksum covers it.
-            if (steps[:-1] != np.arange(len(steps) - 1) * group.interval).any():
-                raise layout.damage(self.path, f"the steps of {name} are out of order")
-            next(iter(track.values()))[-1]
+        wanted = capacity if last_step is None else last_step // group.interval + 1
+        timeline = self._timeline(name, min(wanted, capacity))
+        if last_step is not None and timeline.last != last_step - last_step % group.interval:
+            raise layout.damage(self.path, f"{name} lacks rows up to step {last_step}")
+        track = Track(group, timeline, functools.partial(self._read, name, datasets, timeline))
+        if timeline:
+            next(iter(track.values()))[-1]  # Only its row's checksum can vouch for the last step.
         return track
 
+    def _timeline(self, name: str, most: int) -> Timeline:
+        group, _, datasets = self.groups[name]
+        count, last, first_stray = 0, layout.UNWRITTEN, most
+        for start, stop in datasets["step"].part.blocks(0, most):
+            steps = datasets["step"].read(start, stop)
+            steps = steps[np.logical_and.accumulate(steps != layout.UNWRITTEN)]
+            strays = np.flatnonzero(steps != np.arange(start, start + len(steps)) * group.interval)
+            first_stray = min([first_stray, *(start + strays[:1])])
+            count, last = start + len(steps), int(steps[-1]) if len(steps) else last
+            if count < stop:
+                break
+        if first_stray < count - 1:
+            raise layout.damage(self.path, f"the steps of {name} are out of order")
+        return Timeline(count, group.interval, last)
+
     def _read(
-        self, name: str, datasets: dict[str, Rows], steps: Array, part: str, start: int, stop: int
+        self,
+        name: str,
+        datasets: dict[str, Rows],
+        timeline: Timeline,
+        part: str,
+        start: int,
+        stop: int,
     ) -> Array:
-        values = datasets[part].read(start, stop)
+        values, steps = datasets[part].read(start, stop), timeline[start:stop]
         column, table = list(datasets).index(part), datasets["checksum"]
         stored = [table.read(*block)[:, column].copy() for block in table.part.blocks(start, stop)]
-        wrong = layout.checksums(steps[start:stop], values) != np.concatenate(stored)
+        wrong = layout.checksums(steps, values) != np.concatenate(stored)
         if wrong.any():
-            step = steps[start + wrong.argmax()]
+            step = steps[wrong.argmax()]
             raise layout.damage(self.path, f"{name}/{part} at step {step} fails its checksum")
         return values

@@ -13,7 +13,7 @@ from hinfsim import Array
 
 from . import layout
 from .layout import Group
-from .reader import StoredTrace, TraceReader, Track
+from .reader import StoredTrace, Timeline, TraceReader, Track
 
 FIRST_BYTES = 1 << 20  # Room that a trace may claim before it needs it.
 
@@ -35,7 +35,9 @@ class MemoryStore:
     def _track(self, name: str) -> Track:
         blocks = self._blocks.pop(name)
         whole = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
-        return Track(self.groups[name], whole["step"], lambda part, i, j: whole[part][i:j])
+        group, steps = self.groups[name], whole["step"]
+        timeline = Timeline(len(steps), group.interval, int(steps[-1]))
+        return Track(group, timeline, lambda part, i, j: whole[part][i:j])
 
 
 class FileStore:
@@ -99,7 +101,7 @@ class FileStore:
             for series in track.values():
                 for _ in series.blocks():  # Reading a row checks it.
                     pass
-            self._places[name], self._counts[name] = datasets, len(track.steps)
+            self._places[name], self._counts[name] = datasets, len(track.timeline)
         self._rewrite(self._room_for(step))
 
     def _rewrite(self, capacities: dict[str, int]) -> None:

@@ -57,7 +57,9 @@ def draw_covariance(trace: Mapping[str, Track], view: View, clock: Clock) -> Ite
     tracks = {name: track for name, track in trace.items() if is_covariance(name, track)}
     measures: dict[str, _Measure] = {}
     # Each quantity comes from the probe with the most rows.
-    for name in sorted(tracks, key=lambda name: (-len(tracks[name].steps), name == "covariance")):
+    for name in sorted(
+        tracks, key=lambda name: (-len(tracks[name].timeline), name == "covariance")
+    ):
         if not measures.keys() >= set(_GIVES[name]):
             measures = _measure(name, tracks[name], view, clock) | measures
     if not measures:
@@ -72,7 +74,7 @@ def draw_covariance(trace: Mapping[str, Track], view: View, clock: Clock) -> Ite
         diagonals = [tracks[name] for name in tracks if VARIANCE in _GIVES[name]]
         if quantity != VARIANCE:
             return
-        densest = max(diagonals, key=lambda track: len(track.steps))
+        densest = max(diagonals, key=lambda track: len(track.timeline))
         measure, axis = _bands(densest, densest is tracks.get("covariance"), trace, view, clock)
     if (measure.values > 0).any():
         caption = f"The {quantity} of {subject} by {axis} and {clock.label}.{measure.remark}"
@@ -80,7 +82,7 @@ def draw_covariance(trace: Mapping[str, Track], view: View, clock: Clock) -> Ite
 
 
 def _measure(name: str, track: Track, view: View, clock: Clock) -> dict[str, _Measure]:
-    parts, chosen = view.parts(track), view.rows(track.steps)
+    parts, chosen = view.parts(track), view.rows(track.timeline)
     if not (parts and chosen):
         return {}
     quantities = _GIVES[name]
@@ -89,7 +91,10 @@ def _measure(name: str, track: Track, view: View, clock: Clock) -> dict[str, _Me
     rows = sample_rows(chosen, parts.values())
     reduce = functools.partial(_summarise, name, quantities)
     values = np.stack([reduced(series, rows, view, reduce) for series in parts.values()])
-    time, omitted = track.steps[rows] / clock.steps_per_unit, remark(len(rows), len(chosen), "rows")
+    time, omitted = (
+        track.timeline[rows] / clock.steps_per_unit,
+        remark(len(rows), len(chosen), "rows"),
+    )
     numbers = np.array([layer_number(part) or 0 for part in parts])
     return {q: _Measure(time, numbers, values[..., i], omitted) for i, q in enumerate(quantities)}
 
@@ -124,7 +129,7 @@ def _bands(
     track: Track, is_matrix: bool, trace: Mapping[str, Track], view: View, clock: Clock
 ) -> tuple[_Measure, str]:
     """A single matrix's mean variance by layer, if the traced weights show where layers lie."""
-    series, chosen = track["value"], view.rows(track.steps)
+    series, chosen = track["value"], view.rows(track.timeline)
     count = series.shape[-1]
     weights: Mapping[str, Series] = trace.get("weights", {})
     sizes = [math.prod(part.shape[1:]) for part in weights.values()]
@@ -139,7 +144,10 @@ def _bands(
         return np.add.reduceat(diagonal.mean(axis=1), starts, 1) / np.diff(starts, append=count)
 
     rows = sample_rows(chosen, [series])
-    time, omitted = track.steps[rows] / clock.steps_per_unit, remark(len(rows), len(chosen), "rows")
+    time, omitted = (
+        track.timeline[rows] / clock.steps_per_unit,
+        remark(len(rows), len(chosen), "rows"),
+    )
     return _Measure(time, numbers, reduced(series, rows, view, means).T, omitted), axis
 
 

@@ -49,7 +49,7 @@ class Group:
         for folder, status in self.statuses.items() if probe in self.probes else ():
             with _passing_damage() if self.in_sweep else contextlib.nullcontext():
                 track = TraceReader.open(folder).get(probe) if (folder / TRACE).exists() else None
-                if track and (rows := view.rows(track.steps)):
+                if track and (rows := view.rows(track.timeline)):
                     (series,) = track.values()
                     found.append(Curve(*envelope(series, rows, stretches), status))
         return found

@@ -18,7 +18,7 @@ MAX_LINES = 60
 
 
 def draw_probe(name: str, track: Track, view: View, clock: Clock) -> Iterator[Drawing]:
-    parts, chosen = list(view.parts(track).items()), view.rows(track.steps)
+    parts, chosen = list(view.parts(track).items()), view.rows(track.timeline)
     if not (parts and chosen):
         return
     omitted = ""
@@ -39,7 +39,7 @@ def draw_probe(name: str, track: Track, view: View, clock: Clock) -> Iterator[Dr
             values = reduced(series, rows, view, functools.partial(_outline, entries))
             # The first axis sets the colour.
             shades = entries // math.prod(shape[1:]) / max(1, math.prod(shape[:1]) - 1)
-            _draw(ax, track.steps[rows] / clock.steps_per_unit, values, shades, view)
+            _draw(ax, track.timeline[rows] / clock.steps_per_unit, values, shades, view)
         if keys := dict.fromkeys(size[0] for size in sizes if size and size[0][1] > 1):
             meaning = style.plain(" or ".join(dict.fromkeys(axis for axis, _ in keys)))
             lengths = {length for _, length in keys}

@@ -143,7 +143,9 @@ def _section(
 
 def _draw_run(result: Result, view: View) -> Iterator[Drawing]:
     trace = result.records.get("trace", {})
-    last_step = max((track.steps[-1] for track in trace.values() if len(track.steps)), default=0)
+    last_step = max(
+        (track.timeline[-1] for track in trace.values() if len(track.timeline)), default=0
+    )
     clock = view.clock(result.summary.get("steps_per_epoch"), last_step)
     for name, track in trace.items():
         if not (is_scalar(track) or is_covariance(name, track)):

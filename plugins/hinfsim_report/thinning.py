@@ -38,7 +38,7 @@ def envelope(series: Series, rows: range, stretches: int) -> tuple[Array, Array]
             is_extreme = block == extreme.reduceat(block, starts).repeat(sizes)
             places = np.where(is_extreme, np.arange(len(block)), last)
             kept = np.union1d(kept, np.minimum.reduceat(places, starts))
-        steps.append(series.steps[rows.start + done + kept])
+        steps.append(series.timeline[rows.start + done + kept])
         values.append(block[kept])
         done += len(block)
     return np.concatenate(steps), np.concatenate(values)

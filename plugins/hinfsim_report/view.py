@@ -1,11 +1,12 @@
 """The part of a trace that the user asked to see."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import attrs
 
-from hinfsim import Array, InputError, Result, SweepResult
-from hinfsim_hdf5 import Series, Track
+from hinfsim import InputError, Result, SweepResult
+from hinfsim_hdf5 import Series, Timeline, Track
 
 
 @attrs.frozen
@@ -25,11 +26,11 @@ class View:
     steps: range | None = None
     log_time: bool = False
 
-    def rows(self, steps: Array) -> range:
+    def rows(self, steps: Timeline) -> range:
         """The rows whose steps are chosen."""
         if self.steps is None:
             return range(len(steps))
-        return range(*steps.searchsorted([self.steps.start, self.steps.stop]))
+        return range(bisect_left(steps, self.steps.start), bisect_left(steps, self.steps.stop))
 
     def parts(self, track: Track) -> dict[str, Series]:
         """The chosen layers that have the chosen neuron."""
@@ -55,7 +56,7 @@ class View:
         runs = [result for result in results if isinstance(result, Result)]
         tracks = [track for run in runs for track in run.records.get("trace", {}).values()]
         trials = [t for sweep in results if isinstance(sweep, SweepResult) for t in sweep.trials]
-        steps = [track.steps for track in tracks]
+        steps = [track.timeline for track in tracks]
         last = max([0, *(s[-1] for s in steps if len(s)), *(t["steps"] or 0 for t in trials)])
         if self.steps is not None and not (
             any(map(self.rows, steps)) or (trials and self.steps and self.steps.start <= last)
