@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import functools
-import inspect
 import logging
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +19,7 @@ from .document import differences
 from .errors import InputError, SettingError, returned
 from .folder import bytes_in, restore_trained
 from .limits import available_cores, require_disk, require_memory
+from .registry import installed
 from .scenario import Scenario
 from .schema import Schema
 from .settings import spell, to_table, within
@@ -64,6 +64,9 @@ def load_data(
 ) -> tuple[Data, str]:
     """A run's values, split, and their digest, which must equal any snapshot's."""
     with within("dataset"):
+        path = getattr(dataset, "path", None)
+        if snapshot and isinstance(path, Path) and not path.exists():
+            raise SettingError("path", f"names {path}, which is gone. Use --set dataset.path=…")
         rng = Stream.DATA.generator(seed)
         data = dataset.load_like(like, rng) if like else dataset.load(rng)
         data = returned(data, Data, dataset, "load")
@@ -118,11 +121,14 @@ def _thread_pools(modules_imported: int) -> Any:
 
 def _require_fit(learner: Learner, model: Model) -> None:
     if not isinstance(model, learner.requires):
-        need = (inspect.getdoc(learner.requires) or str(learner.requires)).splitlines()[0]
-        hint = f" Try {model.default_learner}." if model.default_learner else ""
+        known = installed().of_role("model")
+        fitting = [cls.kind for cls in known if isinstance(cls.__new__(cls), learner.requires)]
+        ways = [f"the model {' or '.join(fitting)}"] if fitting else []
+        ways += [f"the learner {model.default_learner}"] if model.default_learner else []
         raise SettingError(
             "learner.kind",
-            f'= "{learner.kind}" cannot train the model {model.kind}. It needs: {need}{hint}',
+            f'= "{learner.kind}" cannot train the model {model.kind}: it requires '
+            f"{learner.requires.__name__}. Use {', or '.join(ways) or 'another learner'}.",
         )
 
 

@@ -43,7 +43,11 @@ def require_reachable(summary: Table, scenario: Scenario, step: int) -> None:
     if summary["status"] in _ENDED and not is_saved:
         raise InputError("This run has no checkpoint, so it cannot be extended.")
     if scenario.stop.last_step(summary.get("steps_per_epoch", step)) < step:
-        raise SettingError("stop", f"ends before step {step}, where the run is.")
+        raise SettingError(
+            "stop",
+            f"ends before step {step}, where the run is after {summary['epochs']:.10g} epochs. "
+            "A limit is a total, counted from the start.",
+        )
 
 
 def _is_movable(key: Key) -> bool:

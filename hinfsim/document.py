@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,6 +16,14 @@ from .version import SCENARIO_FORMAT, require_format
 
 MAX_FILE_SIZE = 1_000_000
 MAX_NESTING = 16
+
+_SLIPS = {
+    r'"[^"]*\\': "Write a Windows path in 'single quotes'.",
+    r"=\s*(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+    r"=\s*-?\d+,\d+\s*$": "Write a decimal point, not a comma.",
+    r"=\s*\[?\s*[^\W\d]": 'Text needs "quotes".',
+    r"^[^=\[]*$": "Lines must be key = value. Data goes in a file that dataset.path names.",
+}
 
 Key = tuple[str, ...]
 
@@ -34,9 +43,13 @@ def find(name: str | Path) -> Path:
             return Path(name)
     if str(name) in bundled():
         return bundled()[str(name)]
-    raise InputError(
-        f"{name} is neither a scenario file nor a bundled scenario. {suggest(str(name), bundled())}"
-    )
+    hint = suggest(str(name), bundled())
+    with contextlib.suppress(OSError):
+        if Path(f"{name}.toml").is_file():
+            hint = f"Did you mean {name}.toml?"
+        elif Path(name, "summary.json").is_file():
+            hint = f"To continue that run: hinfsim resume {name}"
+    raise InputError(f"{name} is neither a scenario file nor a bundled scenario. {hint}")
 
 
 def read(path: Path) -> Table:
@@ -50,7 +63,7 @@ def read_as_written(path: Path) -> Table:
             content = file.read(MAX_FILE_SIZE + 1)
         if len(content) > MAX_FILE_SIZE:
             raise InputError(f"A scenario may have at most {MAX_FILE_SIZE:,} bytes.")
-        table = parse(content.decode("utf-8-sig"))
+        table = parse(io.StringIO(content.decode("utf-8-sig"), newline=None).read())
         require_known_format(table)
         return table
     except OSError as error:
@@ -68,10 +81,14 @@ def parse(text: str) -> Table:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = " Write a Windows path in 'single quotes'." if "\\" in text else ""
-        if "end of document" in str(error):
-            hint = f" Line {len(text.splitlines())} is the last.{hint}"
-        raise InputError(f"This is not valid TOML: {error}.{hint}") from None
+        found = re.search(r"at line (\d+)", str(error))
+        lines = text.rstrip().split("\n")
+        number = min(int(found[1]), len(lines)) if found else len(lines)
+        line = lines[number - 1].strip()[:80]
+        hint = next((hint for slip, hint in _SLIPS.items() if re.search(slip, line)), "")
+        raise InputError(
+            f"This is not valid TOML: {error}.\nLine {number}: {line}\n{hint}".strip()
+        ) from None
 
 
 def is_path_key(key: str) -> bool:

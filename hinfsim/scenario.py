@@ -62,6 +62,9 @@ class Scenario:
         for key in table:
             if key not in _KEYS:
                 raise SettingError(key, f"is not a key of a scenario. {_misplaced(key, registry)}")
+        for name in ("stop", "observers"):
+            for key in set(_SCALARS).intersection(_table_at(table, name, {})):
+                raise SettingError(f"{name}.{key}", "belongs at the top, above the first table.")
         values = {key: table[key] for key in _SCALARS if key in table}
         registry = with_plugins(registry, table)
         values["dataset"] = build("dataset", _table_at(table, "dataset"), registry)
@@ -114,6 +117,11 @@ def build(role: str, table: Table, registry: Registry) -> Any:
             kinds = suggest("", (cls.kind for cls in registry.of_role(role)))
             raise SettingError("kind", f"is missing. {kinds}")
         cls = registry.find(role, settings.pop("kind"))
+        for key in settings.keys() - attrs.fields_dict(cls).keys():
+            if owners := [c.kind for c in registry.of_role(role) if key in attrs.fields_dict(c)]:
+                raise SettingError(
+                    key, f"is not a setting of {cls.kind}, but of {', '.join(owners)}."
+                )
         return from_table(cls, settings, cls.kind)
 
 

@@ -157,6 +157,8 @@ def _conform(value: Any, annotation: Any, bounds: Mapping[str, float]) -> Any:
     elif origin is tuple:
         if isinstance(value, list | tuple | range) or np.ndim(value) > 0:
             return tuple(_conform(item, arguments[0], bounds) for item in value)
+        if isinstance(value, str):  # One name can only mean a list of that name.
+            return (_conform(value, arguments[0], bounds),)
     elif origin is dict:
         if isinstance(value, Mapping):
             return {key: _conform(item, arguments[1], bounds) for key, item in value.items()}
@@ -194,7 +196,7 @@ def _describe(annotation: Any, limits: str) -> str:
     if origin is Literal:
         return " or ".join(map(spell, arguments))
     if origin is tuple:
-        return f"a list, each item {_describe(arguments[0], limits)}"
+        return f"a list in [brackets] (each item {_describe(arguments[0], limits)})"
     if origin is dict:
         return f"a table, each value {_describe(arguments[1], limits)}"
     if attrs.has(annotation):

@@ -63,6 +63,8 @@ class Sweep:
         if not isinstance(table["sweep"], Mapping):
             raise SettingError("sweep", f"= {spell(table['sweep'])} must be a table.")
         with within("sweep"):
+            for key in set(ROLES).intersection(table["sweep"]):
+                raise SettingError(key, "belongs under [sweep.grid], with a list of values.")
             return from_table(cls, table["sweep"], "[sweep]")
 
     def points(self, table: Table) -> Iterator[Point]:

@@ -102,7 +102,7 @@ class Sheet:
                 f"Its one column is {self.names[0]}. If there should be more, name the character "
                 f"between them: {self.reading.advice('delimiter', ':')}, say."
             )
-        return suggest(name, self.names)
+        return suggest(name, self.names).replace("Choose from:", "Its columns:")
 
 
 def folded(text: str) -> str:

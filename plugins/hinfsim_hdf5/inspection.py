@@ -119,6 +119,6 @@ def _probe_rows(probes: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
             by_shape.setdefault(tuple(sizes.values()), []).append(part)
         for i, parts in enumerate(by_shape.values()):
             sizes = probe["parts"][parts[0]]
-            shape = " × ".join(f"{n:,} {axis.rstrip('_0123456789')}" for axis, n in sizes.items())
+            shape = " × ".join(f"{axis.rstrip('_0123456789')} {n:,}" for axis, n in sizes.items())
             shown = parts if len(parts) < 4 else [*parts[:2], "…", parts[-1]]
             yield "" if i else name, ", ".join(shown), shape

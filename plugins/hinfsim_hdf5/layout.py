@@ -4,6 +4,7 @@ Every dataset is contiguous and allocated in advance, so rows are plain writes a
 HDF5's metadata never changes. No kill can damage such a file, and anyone may read it meanwhile.
 """
 
+import collections
 import io
 import math
 import os
@@ -111,17 +112,17 @@ def lay_out(file: BinaryIO, groups: Mapping[str, Group], capacities: Mapping[str
     import h5py
 
     places: Places = {}
-    metadata = _Patches()  # libhdf5 writes to memory only: it can crash when a disk is full.
+    metadata = _Sparse()  # libhdf5 writes to memory only: it can crash when a disk is full.
     with h5py.File(metadata, "w", libver="v110") as root:
         root.attrs["format"] = FORMAT
         root.attrs["probes"] = _text(groups)
         for name, group in groups.items():
             offsets = _lay_out_group(root.create_group(name), group, capacities[name])
             places[name] = {key: Rows(file, offsets[key], p) for key, p in group.datasets.items()}
+    for number, page in metadata.pages.items():
+        file.seek(number * _Sparse.PAGE)
+        file.write(page)
     file.truncate(metadata.size)
-    for offset, patch in metadata.patches:
-        file.seek(offset)
-        file.write(patch)
     return places
 
 
@@ -136,19 +137,36 @@ def _lay_out_group(node: Any, group: Group, capacity: int) -> dict[str, int]:
         datasets[name] = node.create_dataset(
             name, (capacity, *part.shape), part.dtype, dcpl=creation, fill_time="never"
         )
-    # xarray takes the names of axes from dimension scales.
+        datasets[name].attrs["axes"] = _text(part.axes)
+    _name_axes(node, group, datasets)
+    return {name: dataset.id.get_offset() or 0 for name, dataset in datasets.items()}
+
+
+def _name_axes(node: Any, group: Group, datasets: Mapping[str, Any]) -> None:
+    """Attach a dimension scale to every axis, from which xarray takes its name.
+
+    This writes the attributes of HDF5's convention itself: `attach_scale` rewrites a scale's whole
+    list of users each time, which takes minutes for thousands of layers.
+    """
+    import h5py
+
     scales = {"step": datasets["step"]}
-    scales["step"].make_scale("step")
+    users: dict[str, list[tuple[Any, int]]] = {"step": []}
     for name, part in group.datasets.items():
+        if name == "step":
+            continue
         for axis, size in zip(part.axes, part.shape, strict=True):
             if axis not in scales:
-                scales[axis] = node.create_dataset(axis, data=np.arange(size))
-                scales[axis].make_scale(axis)
-        if name != "step":
-            datasets[name].attrs["axes"] = _text(part.axes)
-            for i, axis in enumerate(("step", *part.axes)):
-                h5py.h5ds.attach_scale(datasets[name].id, scales[axis].id, i)
-    return {name: dataset.id.get_offset() or 0 for name, dataset in datasets.items()}
+                scales[axis], users[axis] = node.create_dataset(axis, data=np.arange(size)), []
+        references = np.empty(1 + len(part.axes), h5py.vlen_dtype(h5py.ref_dtype))
+        for i, axis in enumerate(("step", *part.axes)):
+            references[i] = np.array([scales[axis].ref], h5py.ref_dtype)
+            users[axis].append((datasets[name].ref, i))
+        datasets[name].attrs["DIMENSION_LIST"] = references
+    user = np.dtype([("dataset", h5py.ref_dtype), ("dimension", "<u4")], align=True)
+    for axis, scale in scales.items():
+        scale.make_scale(axis)
+        scale.attrs["REFERENCE_LIST"] = np.array(users[axis], user)
 
 
 def survey(file: BinaryIO, path: Path) -> dict[str, tuple[Group, int, dict[str, Rows]]]:
@@ -186,11 +204,13 @@ def _names(text: bytes) -> tuple[str, ...]:
     return tuple(filter(None, text.decode().split("/")))
 
 
-class _Patches(io.RawIOBase):
-    """A file that holds only what was written to it, however large its holes."""
+class _Sparse(io.RawIOBase):
+    """A file that holds only the pages that were touched, however large its holes."""
+
+    PAGE = 1024
 
     def __init__(self) -> None:
-        self.patches: list[tuple[int, bytes]] = []
+        self.pages: dict[int, bytearray] = collections.defaultdict(lambda: bytearray(self.PAGE))
         self.position = self.size = 0
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
@@ -202,18 +222,21 @@ class _Patches(io.RawIOBase):
         return self.size
 
     def write(self, data: Any) -> int:
-        self.patches.append((self.position, bytes(data)))
-        self.position += len(data)
+        for theirs, ours in self._pieces(data):
+            ours[:] = theirs
         self.size = max(self.size, self.position)
         return len(data)
 
     def readinto(self, buffer: Any) -> int:
-        start, stop = self.position, self.position + len(buffer)
-        content = bytearray(len(buffer))
-        for offset, patch in self.patches:
-            first, last = max(start, offset), min(stop, offset + len(patch))
-            if first < last:
-                content[first - start : last - start] = patch[first - offset : last - offset]
-        memoryview(buffer).cast("B")[:] = content
-        self.position = stop
+        for theirs, ours in self._pieces(buffer):
+            theirs[:] = ours
         return len(buffer)
+
+    def _pieces(self, buffer: Any) -> Iterator[tuple[memoryview, memoryview]]:
+        """Matching stretches of a buffer and of the pages, from the present position on."""
+        rest = memoryview(buffer).cast("B")
+        while len(rest):
+            number, start = divmod(self.position, self.PAGE)
+            ours = memoryview(self.pages[number])[start : start + len(rest)]
+            yield rest[: len(ours)], ours
+            self.position, rest = self.position + len(ours), rest[len(ours) :]

@@ -170,7 +170,7 @@ class Resnet(Network):
         width = self.width or _default_width(schema)
         init_range = self.init_range
         if init_range is None:  # The paper's, until sums over more inputs would saturate a sigmoid.
-            init_range = min(0.2, 0.8 / width**0.5, 1.4 / schema.input_size**0.5)
+            init_range = round(min(0.2, 0.8 / width**0.5, 1.4 / schema.input_size**0.5), 12)
         filled = attrs.evolve(self, output=output, width=width, init_range=init_range)
         return Network.build(filled, schema)
 

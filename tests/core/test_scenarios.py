@@ -35,6 +35,9 @@ shares_a_folder = settings(
         ("model.schema=1", "model.schema is not a setting of line"),
         ("epochs=3", "epochs is not a key of a scenario. Did you mean stop.epochs?"),
         ("trace.every=3", "Did you mean observers.trace?"),
+        ("stop.seed=3", "stop.seed belongs at the top"),
+        ("learner.gamma=3", "learner.gamma is not a setting of noisy, but of "),
+        ("sweep.model.depth=[3]", "sweep.model belongs under [sweep.grid]"),
         ("stop={}", "stop.epochs is missing"),
         ("stop.epoch=3", "stop.epoch is not a setting of [stop]. Did you mean epochs?"),
         ("observers.trac=false", "observers.trac is not a known observer. Did you mean trace?"),
@@ -63,11 +66,15 @@ def test_a_mistake_is_named(override, message):
         (b'seed = 0\n\npath = "C:\\Users\\me"', "'single quotes'"),
         ("seed = 0\n# é".encode("latin-1"), "Line 2 is not UTF-8"),
         ("seed = 0".encode("utf-16"), "Save the file as UTF-8"),
+        (b"a = 1\nrate = 0,25\nb = 2", "Line 2: rate = 0,25\nWrite a decimal point"),
+        (b"kind = resnet", 'Text needs "quotes"'),
+        (b"shuffle = True", "lower case"),
+        (b"area,price\n50,210", "Data goes in a file"),
         (b"#" * 1_000_001, "at most 1,000,000 bytes"),
         (b"a = " + b"[" * 5000, "not valid TOML"),
         (b"a" + b".a" * 100 + b" = 1", "nested at most 16"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_an_unreadable_file_is_explained(content, message):
     Path("bad.toml").write_bytes(content)
@@ -76,9 +83,10 @@ def test_an_unreadable_file_is_explained(content, message):
     assert message in result.stderr
 
 
-def test_a_file_saved_on_windows_means_the_same():
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_file_saved_on_windows_means_the_same(ending):
     text = Path(toy_file()).read_text()
-    Path("windows.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    Path("windows.toml").write_bytes(text.replace("\n", ending).encode("utf-8-sig"))
     assert hinfsim.check("windows.toml") == hinfsim.check("toy.toml")
 
 

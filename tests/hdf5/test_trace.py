@@ -33,6 +33,13 @@ def test_xarray_reads_it_with_named_axes(folder):
         assert_array_equal(layer.sel(step=40), TraceReader.open(folder)["outer"]["layer_2"][2])
 
 
+def test_hdf5_itself_sees_the_scales_as_attached(folder):
+    with h5py.File(folder / "trace.h5") as file:
+        layer = file["outer/layer_2"]
+        for i, axis in enumerate(["step", "row_2", "column_2"]):
+            assert h5py.h5ds.is_attached(layer.id, file["outer"][axis].id, i)
+
+
 def test_a_trace_in_memory_equals_the_file(folder):
     in_memory, stored = hinfsim.run(toy({"stop.steps": 290})).trace, TraceReader.open(folder)
     assert list(in_memory) == list(stored) == ["loss", "weights", "outer", "dice"]
@@ -100,4 +107,4 @@ def test_inspect_shows_settings_and_shapes(folder):
     assert (details["status"], details["epochs"]) == ("finished", 14.5)
     text = cli("inspect", folder).stdout
     assert 'kind = "noisy", rate = 0.01' in text
-    assert "16 step × 2 row × 3 column" in text
+    assert "step 16 × row 2 × column 3" in text
