@@ -8,6 +8,7 @@ Sections: startup, steps, observers, tracing, memory, table1.
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -28,20 +29,28 @@ NO_OBSERVERS = ["--set", "observers={trace=false, checkpoint=false}"]
 
 
 def timed(*command):
-    """The wall-clock seconds and peak megabytes of `python COMMAND`, in a fresh process."""
+    """The wall-clock seconds of `python COMMAND`."""
     shutil.rmtree("out", ignore_errors=True)
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     began = time.perf_counter()
-    arguments = [sys.executable, *map(str, command)]
-    child = os.posix_spawn(sys.executable, arguments, os.environ, file_actions=quiet)
-    _, status, usage = os.wait4(child, 0)
-    assert status == 0, command
-    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
+
+
+def peak_megabytes(*command):
+    """Of `python COMMAND`. A small process starts it, since a child inherits its parent's peak."""
+    shutil.rmtree("out", ignore_errors=True)
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", script, *command]))
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def best(*commands, rounds=5):
     """The best time of each hinfsim command, taking turns."""
-    times = [[timed("-m", "hinfsim", *c)[0] for c in commands] for _ in range(rounds)]
+    times = [[timed("-m", "hinfsim", *c) for c in commands] for _ in range(rounds)]
     return [min(column) for column in zip(*times, strict=True)]
 
 
@@ -58,7 +67,7 @@ def transcription_step(depth):
 
 def startup():
     table("Starting up, warm", ["Command", "Seconds", "Over importing NumPy"])
-    numpy = min(timed("-c", "import numpy")[0] for _ in range(10))
+    numpy = min(timed("-c", "import numpy") for _ in range(10))
     row('python -c "import numpy"', numpy, 1.0)
     hinfsim.run("letters", "done")
     for command in (["--help"], ["list"], LETTERS, ["inspect", "done"], ["plot", "done"]):
@@ -93,7 +102,7 @@ def tracing():
         untraced, [*untraced, "--set", "observers.trace.every.covariance=1"], rounds=2
     )
     size, block = Path("out/trace.h5").stat().st_size, os.urandom(1 << 23)
-    shutil.rmtree("out")
+    best(untraced, rounds=1)  # As before the traced run: memory that was just freed writes faster.
     began = time.perf_counter()
     with Path("raw").open("wb") as file:
         for _ in range(size // len(block)):
@@ -107,12 +116,12 @@ def memory():
     table("Peak memory, tracing the weights each epoch", ["Epochs", "Trace (MB)", "Peak (MB)"])
     for count in (10_000, 100_000):
         traced = ["--set", 'observers.trace.every={weights="epoch"}']
-        _, peak = timed("-m", "hinfsim", *epochs(count, 5), *traced)
+        peak = peak_megabytes("-m", "hinfsim", *epochs(count, 5), *traced)
         row(count, Path("out/trace.h5").stat().st_size / 1e6, peak)
 
 
 def table1():
-    took, _ = timed("-m", "hinfsim", "run", "table1", "--out", "out")
+    took = timed("-m", "hinfsim", "run", "table1", "--out", "out")
     trials = hinfsim.load("out").trials
     step = {depth: transcription_step(depth) for depth in {t["model.depth"] for t in trials}}
     plain = sum(trial["steps"] * step[trial["model.depth"]] for trial in trials)

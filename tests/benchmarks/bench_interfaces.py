@@ -64,7 +64,7 @@ def measure(kind, is_rbm, rows, columns, units, epochs):
             best_of(lambda: hinfsim.run(tables), 2),
             best_of(lambda: estimator.fit(X, y), 2),
         ]
-    return [*warm, timed(*command)[0], timed(*command, "--set", f"sweep.trials={TRIALS}")[0]]
+    return [*warm, timed(*command), timed(*command, "--set", f"sweep.trials={TRIALS}")]
 
 
 def main():
