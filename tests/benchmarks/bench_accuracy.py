@@ -2,7 +2,7 @@
 
 python tests/benchmarks/bench_accuracy.py [--data FOLDER] [PART ...]
 
-The parts uci, silverbox and tanks read files from FOLDER; docs/benchmarks.md names their sources.
+uci, concrete, silverbox and tanks read files from FOLDER; docs/benchmarks.md names their sources.
 Each part takes up to a few minutes. Times are processor seconds for one fit, on one thread.
 """
 
@@ -95,15 +95,29 @@ def letters(_):
         row(depth, f"{len(epochs)} of 100", f"{np.median(epochs):g}", f"{max(epochs):g}", paper)
 
 
+def uci_splits(folder, name):
+    test_rows, table = (
+        np.load(folder / "uci_test_splits.npz"),
+        np.loadtxt(folder / f"uci_{name}.txt"),
+    )
+    for seed in range(20):
+        test = test_rows[f"{name}_test_{seed}"]
+        train = np.delete(table, test, axis=0)
+        yield seed, (train[:, :-1], table[test, :-1], train[:, -1], table[test, -1])
+
+
+def concrete(folder):
+    epochs = [40, 80, 120, 160, 200]
+    header(*(f"{count} epochs" for count in epochs))
+    scores = [scores_by_epoch(s, seed, epochs, False) for seed, s in uci_splits(folder, "concrete")]
+    row(*(mean_and_error(column, 2) for column in np.transpose(scores)))
+
+
 def uci(folder):
     header("Set", "Epochs", "Published", "auto-ehf", "MLP, adam", "MLP, lbfgs")
-    test_rows = np.load(folder / "uci_test_splits.npz")
     for name, (published, epochs) in UCI.items():
-        table, results = np.loadtxt(folder / f"uci_{name}.txt"), []
-        for seed in range(20):
-            test = test_rows[f"{name}_test_{seed}"]
-            train = np.delete(table, test, axis=0)
-            split = train[:, :-1], table[test, :-1], train[:, -1], table[test, -1]
+        results = []
+        for seed, split in uci_splits(folder, name):
             (ours,), seconds = timed(scores_by_epoch, split, seed, [epochs], False)
             peers = [
                 MLPRegressor(
@@ -204,7 +218,7 @@ def tanks(folder):
 
 
 def main():
-    offline, from_files = [letters, digits, small, stream], [uci, silverbox, tanks]
+    offline, from_files = [letters, digits, small, stream], [uci, concrete, silverbox, tanks]
     parts = {part.__name__: part for part in offline + from_files}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of data files")
