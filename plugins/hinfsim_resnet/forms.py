@@ -10,7 +10,7 @@ from hinfsim import Array, Probe, Result, Run, require_memory
 
 from . import kernels
 from .covariance import decoupled_probes, diagonal_covariance, eigenvalue_range, full_probes
-from .kernels.plan import Course, Rule
+from .kernels.plan import Course, Rule, full_work
 from .models import Network
 from .online import workspace
 
@@ -94,7 +94,7 @@ class Full(Form):
         n, m = run.weights.size, run.data.train.targets.shape[1]
         fits = "l-ehhf, with one Σ per neuron," if isinstance(run.model, Network) else "adam"
         require_memory(
-            8 * (2 * n * n + 2 * m * (n + m)),
+            8 * (2 * n * n + full_work(m, n)),
             f"{run.learner.kind} with {n:,} weights",
             f"The learner {fits} needs far less.",
         )
@@ -114,12 +114,12 @@ class Full(Form):
 
     def correct(self, run: Run, H: Array, e: Array, rule: Rule) -> None:
         """One step, given any model's Jacobian and error."""
-        P, scratch = run.state["covariance"], self._scratch(run, *H.shape)
+        P, scratch = run.state["covariance"], workspace(run, "full", full_work(*H.shape))
         run.state["guard_actions"] += kernels.full.correct(rule, run.weights, P, H, e, scratch)
 
     def renew(self, run: Run, precision: Array, mean: Array) -> None:
         chosen, P = np.flatnonzero(precision), run.state["covariance"]
-        scratch = np.empty(len(chosen) * (len(P) + 2 * len(chosen) + 1))
+        scratch = np.empty(full_work(len(chosen), len(P)))
         kernels.prior.renew_full(run.weights, P, chosen, precision, mean, scratch)
 
     def probes(self, run: Run) -> Iterator[Probe]:
@@ -131,14 +131,11 @@ class Full(Form):
 
     def _arguments(
         self, run: Run, course: Course, rule: Rule
-    ) -> tuple[Array, Course, Rule, Array, Array, Array, Array, Array]:
-        plan, m, n = run.model.plan, course.Y.shape[1], run.weights.size
-        H, work = workspace(run, "H", m, n), workspace(run, "sample", plan.sample_work)
-        P, scratch = run.state["covariance"], self._scratch(run, m, n)
-        return plan.table, course, rule, run.weights, P, H, scratch, work
-
-    def _scratch(self, run: Run, m: int, n: int) -> Array:
-        return workspace(run, "scratch", m * (n + 2 * m))
+    ) -> tuple[Array, Course, Rule, Array, Array, Array, Array]:
+        plan, P = run.model.plan, run.state["covariance"]
+        scratch = workspace(run, "full", full_work(course.Y.shape[1], len(P)))
+        work = workspace(run, "sample", plan.sample_work)
+        return plan.table, course, rule, run.weights, P, scratch, work
 
 
 PER_NEURON, FULL = PerNeuron(), Full()

@@ -24,6 +24,7 @@ from tests.resnet.helpers import (
 def test_g_ehf_equals_the_block_riccati_equation(seed, rho, max_variance):
     model, X, Y = random_problem(seed, sizes=(1, 2, 3, 4, 9))
     model = attrs.evolve(model, depth=min(model.depth, 5))
+    Y = np.random.default_rng(seed).random((len(X), 1 + seed % 10))  # Each form of the sweep.
     learner = GlobalEhf(epsilon0=0.5, noise_variance=2, rho=rho, max_variance=max_variance)
     run = start(model, learner, X, Y)
     network, w, actions = network_like(run.model), run.weights.copy(), 0
@@ -43,6 +44,12 @@ def test_g_ehf_equals_the_block_riccati_equation(seed, rho, max_variance):
     assert_close(read(run, "covariance_eigenvalues")[0], np.linalg.eigvalsh(P)[[0, -1]])
     assert run.state["guard_actions"] == actions
     assert (actions > 0) == (rho < 1)
+
+    stepped = start(model, learner, X, Y)
+    for _ in X:
+        advance(stepped, 1)
+    for name, array in run.state.items():
+        np.testing.assert_array_equal(stepped.state[name], array)
 
 
 def test_bernoulli_whitening_scales_the_error_and_the_jacobian():

@@ -44,6 +44,6 @@ def _bind(library: str, name: str) -> Any:
 
 
 dgemm, dgemv = _bind("blas", "dgemm"), _bind("blas", "dgemv")
-dsymm, dsymv = _bind("blas", "dsymm"), _bind("blas", "dsymv")
-dsyrk, dtrsm = _bind("blas", "dsyrk"), _bind("blas", "dtrsm")
+dsymm, dtrsm = _bind("blas", "dsymm"), _bind("blas", "dtrsm")
+dsyr, dsyrk = _bind("blas", "dsyr"), _bind("blas", "dsyrk")
 dposv, dpotrf = _bind("lapack", "dposv"), _bind("lapack", "dpotrf")

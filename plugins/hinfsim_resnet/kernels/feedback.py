@@ -6,10 +6,10 @@ by the weights. The Jacobian of the next output is then ∂f/∂w + Σ_j ∂f/�
 
 from hinfsim import Array
 
-from .derivatives import collect_columns, copy, multiply_factors
-from .full import measure
+from .derivatives import copy
+from .full import FullFilter, filter_of, linearize, measure, project
 from .lanes import ZERO, Pointer, aligned, entry, lanes, scalars, stage
-from .network import differentiate_outputs, error_of, forward, measure_error, pack_weights
+from .network import error_of, forward, pack_weights
 from .plan import Course, Row, Rule, Table
 from .rows import is_scored, sample, score
 
@@ -26,15 +26,14 @@ def push(newest: Pointer, count: int, history: Pointer, length: int) -> None:
 
 
 @stage
-def add_history(
-    first: Row, w: Pointer, u: Pointer, G: Pointer, fed: int, H: Pointer, m: int, n: int
-) -> None:
-    """H += ∂f/∂x · G, where u holds the first layer's columns of U."""
+def add_history(first: Row, f: FullFilter, G: Pointer, fed: int) -> None:
+    """H += ∂f/∂x · G, while A starts with the first layer's columns of U."""
+    H, u, m, n = f.H, f.A, f.m, f.n
     for o in range(m):
         for j in range(fed):
             slope = 0.0
             for i in range(first.neurons):
-                slope += u[i * m + o] * w[i * first.fan_in + first.bias + j]
+                slope += u[i * m + o] * f.w[i * first.fan_in + first.bias + j]
             for a in range(n):
                 H[o * n + a] += slope * G[j * n + a]
 
@@ -69,7 +68,6 @@ def learn(
     rule: Rule,
     weights: Array,
     P: Array,
-    H: Array,
     scratch: Array,
     workspace: Array,
     inputs: Array,
@@ -77,36 +75,32 @@ def learn(
     earlier: Array,
 ) -> tuple[int, int, int]:
     """Like `full.learn`. `inputs` and `derivatives` are x and G; `earlier` is scratch for w."""
-    work, last, w = aligned(lanes(workspace)), layers[-1], scalars(weights)
-    x, G, u, before = scalars(inputs), scalars(derivatives), scalars(scratch), scalars(earlier)
-    (m, n), fed = H.shape, len(derivatives)
+    work, last = aligned(lanes(workspace)), layers[-1]
+    f = filter_of(weights, P, last.neurons, rule, scratch)
+    x, G, before = scalars(inputs), scalars(derivatives), scalars(earlier)
+    m, n, fed = f.m, f.n, len(derivatives)
     done = scored = actions = ZERO
     while done < len(course.rows):
         recorded, y = sample(course, done)
         if course.rows[done] == 0:
             restart(recorded, x, G, fed, n)
-        done += 1
         copy(recorded + fed, len(inputs) - fed, x + fed)
-        pack_weights(layers, w, work)
-        forward(layers, x, work)
-        scalars(course.error_sum)[0] += measure_error(last, y, work)
-        differentiate_outputs(last, work)
-        collect_columns(layers, u, work)
-        multiply_factors(layers, u, scalars(H), work)
-        add_history(layers[0], w, u, G, fed, scalars(H), m, n)
+        scalars(course.error_sum)[0] += linearize(layers, f, x, y, work)
+        add_history(layers[0], f, G, fed)
         push(scalars(work + last.z), m, x, fed)
-        push(scalars(H), m * n, G, fed * n)
-        copy(w, n, before)
-        e = scalars(error_of(last, work))
-        actions += measure(scalars(P), w, n, scalars(H), e, m, rule, scalars(scratch))
-        if not follow(x, G, fed, w, before, n):
+        push(f.H, m * n, G, fed * n)
+        copy(f.w, n, before)
+        actions += project(f, f.m if done else 0, f.m)
+        measure(f, scalars(error_of(last, work)))
+        if not follow(x, G, fed, f.w, before, n):
             restart(recorded, x, G, fed, n)
             push(y, m, x, fed)
+        done += 1
         if is_scored(course, done, scored):
             scored += 1
-            if not score(layers, w, course, scored - 1):
+            if not score(layers, f.w, course, scored - 1):
                 break
-    return done, scored, actions
+    return done, scored, actions + project(f, f.m if done else 0, ZERO)
 
 
 @entry

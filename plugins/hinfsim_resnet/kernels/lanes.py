@@ -106,6 +106,17 @@ def like(_: Any, model: Any, p: Any) -> Any:
     return model(model, p), lambda _, __, ___, args: args[1]
 
 
+@intrinsic(prefer_literal=True)
+def registers(_: Any, model: Any, count: Any) -> Any:
+    """Room for a constant count of items like `model`'s. Unrolled loops keep them in registers."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        room = ir.ArrayType(context.get_value_type(model.item), count.literal_value)
+        return builder.bitcast(cgutils.alloca_once(builder, room), DOUBLE.as_pointer())
+
+    return model(model, count), emit
+
+
 def _advance(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     index = context.cast(builder, args[1], signature.args[1], types.int64)
     return builder.gep(args[0], [builder.mul(index, INT64(signature.args[0].width))], inbounds=True)

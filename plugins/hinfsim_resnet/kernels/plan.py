@@ -140,3 +140,8 @@ def read_only(array: Array) -> Array:
 def _starts(first: int, lengths: Array) -> Array:
     """Where blocks start if laid end to end, and last where they end."""
     return first + np.append(0, np.cumsum(lengths))
+
+
+def full_work(m: int, n: int) -> int:
+    """The doubles of scratch that a full covariance of n weights needs, to measure m outputs."""
+    return m * (3 * n + 2 * m) + LANES

@@ -4,8 +4,8 @@ import math
 
 from hinfsim import Array
 
-from .full import absorb
-from .lanes import entry, scalars
+from .full import absorb, filter_of, project
+from .lanes import ZERO, entry, scalars
 from .plan import Rule, Table
 
 
@@ -13,14 +13,13 @@ from .plan import Rule, Table
 def renew_full(
     weights: Array, P: Array, chosen: Array, precision: Array, mean: Array, scratch: Array
 ) -> None:
-    """Measure the m `chosen` weights at once. `scratch` holds m (n + 2 m + 1) doubles.
+    """Measure the m `chosen` weights at once, with `full.filter_of`'s scratch.
 
     Row k of H is √precision at one weight and else zero, so H P needs no product.
     """
     m, n = len(chosen), len(weights)
-    e = scalars(scratch)
-    A = e + m
-    S = A + m * n
+    f = filter_of(weights, P, m, Rule(1.0, 1.0, 1.0, math.inf, False, 0, math.inf), scratch)
+    A, S, e = f.A, f.S, f.H  # H itself is not needed.
     for k in range(m):
         j = chosen[k]
         h = math.sqrt(precision[j])
@@ -29,9 +28,8 @@ def renew_full(
             A[k * n + i] = h * P[max(i, j), min(i, j)]
         for i in range(m):
             S[k * m + i] = A[k * n + chosen[i]] * math.sqrt(precision[chosen[i]])
-    absorb(
-        scalars(P), scalars(weights), n, e, m, Rule(1.0, 1.0, 1.0, math.inf, False, 0, math.inf), A
-    )
+    absorb(f, e)
+    project(f, m, ZERO)
 
 
 @entry
