@@ -26,7 +26,7 @@ def paint(result: Result) -> Iterator[Drawing]:
         return
     shape = None if result.schema.inputs.has_labels else result.schema.image_shape
     yield _filters(exhibits["couplings"], shape)
-    yield _pictures(exhibits, shape) if shape else _profiles(exhibits, result.schema.inputs.names)
+    yield _pictures(exhibits, shape) if shape else _profiles(exhibits)
     if "log_likelihood" in result.metrics:
         yield _likelihoods(result.metrics)
 
@@ -78,7 +78,7 @@ def _pictures(exhibits: Mapping[str, Array], shape: tuple[int, int]) -> Drawing:
     return Drawing("reconstructions", caption, figure)
 
 
-def _profiles(exhibits: Mapping[str, Array], names: list[str]) -> Drawing:
+def _profiles(exhibits: Mapping[str, Array]) -> Drawing:
     """A few rows as lines across the first columns."""
     examples, reconstructions = (exhibits[k][::4, :64] for k in ("examples", "reconstructions"))
     figure = _figure(1.2 * len(examples) + 0.9)
@@ -87,7 +87,7 @@ def _profiles(exhibits: Mapping[str, Array], names: list[str]) -> Drawing:
         axes.plot(example, ".-", linewidth=1, label="data")
         axes.plot(reconstruction, "o", fillstyle="none", markersize=5, label="reconstruction")
     panels[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
-    panels[-1].set_xlabel(f"column, of {len(names):,}")
+    panels[-1].set_xlabel(f"column, of {exhibits['examples'].shape[1]:,}")
     panels[-1].locator_params(axis="x", integer=True)
     return Drawing("reconstructions", "Rows of the data and their reconstructions.", figure)
 

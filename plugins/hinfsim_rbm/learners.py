@@ -3,21 +3,30 @@
 import abc
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 
-from hinfsim import Array, Data, InputError, Learner, Run, SettingError, require_memory, setting
+from hinfsim import (
+    Array,
+    Data,
+    InputError,
+    Learner,
+    Run,
+    SettingError,
+    Span,
+    require_memory,
+    setting,
+)
 
 from . import rules
-from .machine import Machine, Visible
+from .machine import Machine, Visible, blocks
 from .models import Rbm
 from .sampler import Phase, Sampler
 from .schedule import Schedule, extremes, value_at
 
-LARGEST_SIGMA_STEP = 0.1  # In log sigma.
 PRIOR_ROWS = 32
 
 
@@ -51,16 +60,28 @@ class RbmLearner(Learner):
         return self
 
     def update(self, run: Run) -> None:
-        sampler = run.cached("sampler", lambda: Sampler(run.model.machine(run.weights), run.rng))
+        sampler, batch = _sampler_and_batch(run)
+        self.learn(run, sampler, batch, sampler.excite(batch))
 
-        def scaled_batch() -> Visible:
-            return Visible(sampler.machine.scale(run.batch().inputs))
-
-        is_constant = run.steps_per_epoch == 1 and not run.model.learns_sigma
-        self.learn(run, sampler, run.cached("U", scaled_batch) if is_constant else scaled_batch())
+    def advance(self, run: Run, span: Span) -> Sequence[float] | Array:
+        """On a constant batch, a step's loss and the next step begin with the same product."""
+        if not (span.wants_losses and _has_constant_batch(run)):
+            return super().advance(run, span)
+        sampler, batch = _sampler_and_batch(run)
+        machine, A, losses = sampler.machine, sampler.excite(batch), []
+        for _ in range(span.steps):
+            self.learn(run, sampler, batch, A)
+            run.step += 1
+            A = sampler.excite(batch)
+            errors = map(machine.squared_error, blocks(batch.U, machine), blocks(A, machine))
+            losses.append(sum(errors) / batch.U.size)
+            if losses[-1] <= span.loss_target:
+                break
+        return losses
 
     @abc.abstractmethod
-    def learn(self, run: Run, sampler: Sampler, batch: Visible) -> None: ...
+    def learn(self, run: Run, sampler: Sampler, batch: Visible, A: Array) -> None:
+        """Take one step. A is the batch's U @ W, and may be written over."""
 
 
 @attrs.frozen(kw_only=True)
@@ -78,22 +99,19 @@ class Contrastive(RbmLearner):
             state["chains"] = run.rng.integers(2, size=(chains, run.model.hidden), dtype=np.uint8)
         return state
 
-    def learn(self, run: Run, sampler: Sampler, batch: Visible) -> None:
-        machine, data = sampler.machine, sampler.phase("data", batch)
+    def learn(self, run: Run, sampler: Sampler, batch: Visible, A: Array) -> None:
+        machine, data = sampler.machine, sampler.phase("data", batch, A)
         H = run.state["chains"].view(bool) if self.persistent else sampler.draw_hidden(data.P)
         model = sampler.negative_phase(H, self.gibbs_steps)
         if self.persistent:
             H[:] = sampler.draw_hidden(model.P)
 
         size = self.step_size(run, machine, data)
-        if not run.model.learns_sigma:
-            return self.move(sampler, data, model, size)
-        # 2 is the curvature of a Gaussian's likelihood in log sigma.
-        sigma_step = size * rules.log_sigma_gradient(machine, data, model) / 2
+        sigma = machine.sigma
+        if run.model.learns_sigma:
+            sigma = np.maximum(rules.next_sigma(machine, data, model, size), run.model.min_sigma)
         self.move(sampler, data, model, size)
-        growth = np.exp(np.clip(sigma_step, -LARGEST_SIGMA_STEP, LARGEST_SIGMA_STEP))
-        machine.sigma[:] = np.maximum(machine.sigma * growth, run.model.min_sigma)
-        return None
+        machine.sigma[:] = sigma
 
     @abc.abstractmethod
     def step_size(self, run: Run, machine: Machine, data: Phase) -> float: ...
@@ -183,9 +201,9 @@ class AuxRecon(Reconstructing):
             )
         return super().prepare(model, data)
 
-    def learn(self, run: Run, sampler: Sampler, batch: Visible) -> None:
-        gamma = value_at(self.gamma or 1, run.step)
-        rules.maximise_reconstruction_bound(sampler, batch, gamma, _prior(self, len(batch)))
+    def learn(self, run: Run, sampler: Sampler, batch: Visible, A: Array) -> None:
+        gamma = value_at(self.gamma or 1.0, run.step)
+        rules.maximise_reconstruction_bound(sampler, batch, A, gamma, _prior(self, len(batch)))
 
 
 @attrs.frozen(kw_only=True)
@@ -199,8 +217,21 @@ class RidgeRecon(Reconstructing):
         require_memory(3 * 8 * model.hidden**2, what, f"Use {AuxRecon.kind}.")
         return super().prepare(model, data)
 
-    def learn(self, run: Run, sampler: Sampler, batch: Visible) -> None:
-        rules.fit_decoder(sampler.machine, batch, self.ridge, share=1 / run.steps_per_epoch)
+    def learn(self, run: Run, sampler: Sampler, batch: Visible, A: Array) -> None:
+        rules.fit_decoder(sampler.machine, batch, A, self.ridge, share=1 / run.steps_per_epoch)
+
+
+def _has_constant_batch(run: Run) -> bool:
+    return run.steps_per_epoch == 1 and not run.model.learns_sigma
+
+
+def _sampler_and_batch(run: Run) -> tuple[Sampler, Visible]:
+    sampler = run.cached("sampler", lambda: Sampler(run.model.machine(run.weights), run.rng))
+
+    def scaled() -> Visible:
+        return Visible(sampler.machine.scale(run.batch().inputs))
+
+    return sampler, run.cached("batch", scaled) if _has_constant_batch(run) else scaled()
 
 
 def _check_gamma(gamma: float | Schedule | None) -> None:

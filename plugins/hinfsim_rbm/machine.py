@@ -4,6 +4,7 @@
     U  (N, I)  V / sigma               b, c   visible and hidden biases
     H  (N, J)  hidden states, boolean  sigma  each visible unit's standard deviation
     P  (N, J)  p(h = 1 | v)            B      (N, I)  b / sigma + H @ W.T, the visible units' input
+    A  (N, J)  U @ W, which with c is the hidden units' input
 
 Everything here is in the units of U, in which a Gaussian unit has variance 1.
 """
@@ -52,23 +53,22 @@ class Machine(ABC):
     def offset(self) -> Array:
         return self.b / self.sigma
 
-    def in_float64(self) -> Self:
-        return type(self)(*(x.astype(float) for x in (self.W, self.b, self.c, self.sigma)))
+    @cached_property
+    def parameters(self) -> tuple[Array, ...]:
+        return self.W, self.b, self.c, self.sigma
 
-    def move(self, W: Array, offset: Array, c: Array | float) -> None:
-        """Add steps to the parameters; that of b is in units of sigma."""
-        self.W[:] += W
-        self.b[:] += self.sigma * offset
-        self.c[:] += c
+    def in_float64(self) -> Self:
+        return type(self)(*(x.astype(float) for x in self.parameters))
 
     def scale(self, V: Array) -> Array:
         """U, as a new array in the machine's precision."""
         return np.divide(V, self.sigma, dtype=self.W.dtype, order="C")
 
-    def encode(self, U: Array, out: Array | None = None) -> tuple[Array, Array]:
-        """P, and its column means."""
-        P = np.matmul(U, self.W, out=out)
-        return P, kernels.units.activate(P, self.c)
+    def encode(self, U: Array) -> Array:
+        """P."""
+        P = U @ self.W
+        kernels.units.activate(P, self.c)
+        return P
 
     def drive(self, H: Array, out: Array | None = None) -> Array:
         """H @ W.T."""
@@ -76,25 +76,21 @@ class Machine(ABC):
         kernels.binary.binary_product(H, self.W, out)
         return out
 
-    def likeliest(self, U: Array) -> Array:
+    def likeliest(self, A: Array) -> Array:
         """The most probable hidden state of each row."""
-        return -self.c < U @ self.W
+        return -self.c < A
 
     def decode(self, H: Array) -> Array:
         """E[U | H]."""
         return self.mean(self.drive(H))
 
-    def residuals(self, U: Array, H: Array) -> Array:
-        means = self.decode(H)
-        return np.subtract(U, means, out=means)
+    def distance(self, U: Array, X: Array) -> float:
+        """The sum of (u - x)² over all elements, in the units of V."""
+        return float(kernels.units.squared_gaps(U, X) @ np.square(self.sigma))
 
-    def sum_of_squares(self, R: Array) -> float:
-        """Of residuals, in the units of V."""
-        return float(Visible(R).mean_square @ np.square(self.sigma)) * len(R)
-
-    def squared_error(self, U: Array) -> float:
-        """The sum of (v - its reconstruction)² over all elements."""
-        return self.sum_of_squares(self.residuals(U, self.likeliest(U)))
+    def squared_error(self, U: Array, A: Array) -> float:
+        """The distance from the rows to their reconstructions."""
+        return self.distance(U, self.decode(self.likeliest(A)))
 
     def log_visible(self, U: Array) -> Array:
         """log p(v) + log Z for each row."""

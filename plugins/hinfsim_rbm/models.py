@@ -119,26 +119,25 @@ class Rbm(Model):
     def loss(self, weights: Array, rows: Rows) -> float:
         """The mean squared error of each element's reconstruction."""
         machine = self.machine(weights)
-        errors = [machine.squared_error(machine.scale(V)) for V in blocks(rows.inputs, machine)]
-        return sum(errors) / rows.inputs.size
+        pieces = map(machine.scale, blocks(rows.inputs, machine))
+        return sum(machine.squared_error(U, U @ machine.W) for U in pieces) / rows.inputs.size
 
     def predict(self, weights: Array, inputs: Array) -> Array:
         """The probability that each hidden unit is on."""
         machine = self.machine(weights)
-        return np.vstack([machine.encode(machine.scale(V))[0] for V in blocks(inputs, machine)])
+        return np.vstack([machine.encode(machine.scale(V)) for V in blocks(inputs, machine)])
 
     def reconstruct(self, weights: Array, inputs: Array) -> Array:
         """The mean of v given each row's likeliest hidden state."""
         machine = self.machine(weights)
-        pieces = [
-            machine.decode(machine.likeliest(machine.scale(V))) for V in blocks(inputs, machine)
-        ]
-        return np.vstack(pieces) * machine.sigma
+        pieces = map(machine.scale, blocks(inputs, machine))
+        means = [machine.decode(machine.likeliest(U @ machine.W)) for U in pieces]
+        return np.vstack(means) * machine.sigma
 
     def log_likelihood(self, weights: Array, inputs: Array) -> Array:
         """log p(v) of each row, as a density in the user's units."""
         machine = self.machine(weights)
-        found = self._survey(machine, np.random.default_rng(0), partition.CHAINS)
+        found = self._survey(machine, np.random.default_rng(0))
         if np.isinf(found.error):
             raise InputError(self._unsound)
         return self._log_visible(machine, inputs) - found.log_z
@@ -191,8 +190,8 @@ class Rbm(Model):
         result.exhibits["examples"] = decode(shown)
         result.exhibits["reconstructions"] = decode(self.reconstruct(weights, shown))
 
-        if self.anneal_steps or self.hidden <= partition.EXACT_HIDDEN:
-            found = partition.survey(machine, run.probe_rng(), self.anneal_steps)
+        if self._can_survey:
+            found = self._survey(machine, run.probe_rng())
             means = machine.decode(found.H[:EXAMPLES])
             result.exhibits["samples"] = decode(means * machine.sigma)
             result.metrics.update(self._likelihoods(machine, found, parts))
@@ -225,10 +224,18 @@ class Rbm(Model):
             )
         return metrics
 
-    def _survey(self, machine: Machine, rng: np.random.Generator, draws: int) -> partition.Survey:
-        if not self.anneal_steps and self.hidden > partition.EXACT_HIDDEN:
+    @property
+    def _can_survey(self) -> bool:
+        return self.anneal_steps > 0 or self.hidden <= partition.EXACT_HIDDEN
+
+    def _survey(
+        self, machine: Machine, rng: np.random.Generator, draws: int = partition.CHAINS
+    ) -> partition.Survey:
+        if not self._can_survey:
             raise InputError("With model.anneal_steps = 0 there are no samples or likelihoods.")
-        return partition.survey(machine, rng, self.anneal_steps, draws)
+        if self.hidden <= partition.EXACT_HIDDEN:
+            return partition.enumerate_states(machine, rng, draws)
+        return partition.anneal(machine, rng, self.anneal_steps, draws)
 
     def _log_visible(self, machine: Machine, inputs: Array) -> Array:
         machine = machine.in_float64()

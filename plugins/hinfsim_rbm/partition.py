@@ -22,12 +22,6 @@ class Survey:
     H: Array  # Draws of h.
 
 
-def survey(machine: Machine, rng: np.random.Generator, steps: int, draws: int = CHAINS) -> Survey:
-    if len(machine.c) <= EXACT_HIDDEN:
-        return enumerate_states(machine, rng, draws)
-    return anneal(machine, rng, steps, draws)
-
-
 def enumerate_states(machine: Machine, rng: np.random.Generator, draws: int = CHAINS) -> Survey:
     machine, hidden = machine.in_float64(), len(machine.c)
     states = (np.arange(2**hidden)[:, None] >> np.arange(hidden) & 1).astype(bool)
@@ -59,7 +53,7 @@ def anneal(machine: Machine, rng: np.random.Generator, steps: int, draws: int = 
         t, drive = step / steps, machine.drive(H)
         now = biased(t)
         logs += now.log_hidden(H, t * drive) - before.log_hidden(H, (step - 1) / steps * drive)
-        P, _ = now.encode(t * now.draw(t * drive, rng).U)
+        P = now.encode(t * now.draw(t * drive, rng).U)
         H, before = draw_bits(P, rng), now
 
     weights = np.exp(logs - logs.max())
@@ -70,5 +64,5 @@ def anneal(machine: Machine, rng: np.random.Generator, steps: int, draws: int = 
     # Chains freeze into modes in the wrong proportions, which their weights put right.
     H = rng.choice(H, draws, p=weights / weights.sum()) if is_sound else H[:draws]
     for _ in range(PARTING_STEPS):
-        H = draw_bits(machine.encode(machine.draw(machine.drive(H), rng).U)[0], rng)
+        H = draw_bits(machine.encode(machine.draw(machine.drive(H), rng).U), rng)
     return Survey(float(logs.max() + np.log(weights.mean())), float(error), H)

@@ -1,7 +1,8 @@
 """The update rules, each one step on a machine in place. Equation numbers are the paper's.
 
-Every increment is worked out from the old parameters. The symbols are those of `machine`, with
-X and Q for the model's samples of U and their P. Rules may write over the phases that they take.
+A rule forms its means over the batch here, from the old parameters, and `kernels.steps` turns them
+into the step. The symbols are those of `machine`, with X for the model's samples of U. Rules may
+write over A and the phases that they take.
 
 The auxiliary-function rules divide by a curvature that they measure on the batch, and a few rows
 can put it near 0. `prior` adds that of imaginary rows, in which each hidden unit is on half the
@@ -17,62 +18,37 @@ from .machine import BernoulliMachine, Machine, Visible
 from .sampler import Phase, Sampler
 
 EPSILON = 1e-8  # A unit that is never on would give 0 / 0.
-TINY = 1e-24  # For a curvature of 0, which comes with a gradient of 0.
 NEGLIGIBLE = 1e-3  # As a share of the data's variance.
 MOST_HALVINGS = 8
+LARGEST_SIGMA_STEP = 0.1  # In log sigma.
 
 
 def follow_gradient(machine: Machine, data: Phase, model: Phase, rate: float) -> None:
     """Contrastive divergence."""
-    gradient = np.subtract(data.correlation, model.correlation, out=data.correlation)
-    gradient *= rate
-    # In units of sigma the step of b is rate / sigma². Past Newton's step it could only oscillate.
-    share = np.minimum(rate / np.square(machine.sigma), 1 / machine.variance)
-    offset_step = share * (data.visible.mean - model.visible.mean)
-    machine.move(gradient, offset_step, rate * (data.hidden - model.hidden))
+    kernels.steps.gradient(machine.parameters, data.means, model.means, rate, machine.variance)
 
 
 def maximise_likelihood_bound(
     sampler: Sampler, data: Phase, model: Phase, beta: float, damped: bool, prior: float = 0
 ) -> None:
-    """Eq. 26-28: the bound splits into one concave problem per parameter, with maximum at beta·x.
-
-    x has a closed form where the parameter's feature is 0 or 1, and is otherwise Newton's step.
-    """
-    floor = EPSILON + prior * sampler.machine.variance / 2
-    if isinstance(sampler.machine, BernoulliMachine):
-        xW = _log_ratio(data.correlation, model.correlation, floor)
-        xb = _log_ratio(data.visible.mean, model.visible.mean, floor)
-        reach = np.ones_like(model.visible.peak)
+    """Eq. 26-28: raise a bound that splits into one concave problem for each parameter."""
+    machine, X = sampler.machine, model.visible
+    if isinstance(machine, BernoulliMachine):
+        curvatures, peak = None, np.ones_like(X.peak)
     else:
-        X = model.visible.U
-        curvature = sampler.mean_product("curvature", np.square(X, out=X), model.P)
-        curvature += floor
-        xW = np.subtract(data.correlation, model.correlation, out=data.correlation)
-        xW /= curvature
-        xb = (data.visible.mean - model.visible.mean) / (model.visible.mean_square + floor)
-        reach = np.maximum(model.visible.peak, 1e-12)
-    if damped:
-        xW, xb = _damp(xW, reach[:, None]), _damp(xb, reach)
-    xW *= beta
-    sampler.machine.move(xW, beta * xb, beta * _log_ratio(data.hidden, model.hidden, floor))
+        squared = np.square(X.U, out=X.U)
+        curvatures = sampler.mean_product("curvature", squared, model.P), X.mean_square
+        peak = np.maximum(X.peak, 1e-12)
+    reach, floor = peak if damped else None, EPSILON + prior * machine.variance / 2
+    kernels.steps.likelihood_bound(
+        machine.parameters, data.means, model.means, curvatures, reach, beta, floor
+    )
 
 
-def _log_ratio(data: Array, model: Array, floor: float) -> Array:
-    return np.log((data + floor) / (model + floor))
-
-
-def _damp(x: Array, reach: Array) -> Array:
-    """Shorten Newton's step so that it cannot lower the bound. This is not in the paper.
-
-    Where no feature exceeds `reach`, the curvature at x is at most exp(reach |x|) times that at 0,
-    and this is the maximum under that worst case.
-    """
-    length = np.abs(x)
-    length *= reach
-    np.log1p(length, out=length)
-    length /= reach
-    return np.copysign(length, x, out=x)
+def next_sigma(machine: Machine, data: Phase, model: Phase, size: float) -> Array:
+    """After a step in log sigma, in which a Gaussian's likelihood has a curvature of 2."""
+    step = size * log_sigma_gradient(machine, data, model) / 2
+    return machine.sigma * np.exp(np.clip(step, -LARGEST_SIGMA_STEP, LARGEST_SIGMA_STEP))
 
 
 def log_sigma_gradient(machine: Machine, data: Phase, model: Phase) -> Array:
@@ -84,36 +60,27 @@ def log_sigma_gradient(machine: Machine, data: Phase, model: Phase) -> Array:
 
 
 def maximise_reconstruction_bound(
-    sampler: Sampler, data: Visible, gamma: float, prior: float = 0
+    sampler: Sampler, data: Visible, A: Array, gamma: float, prior: float = 0
 ) -> None:
     """Eq. 32-40: for one draw of H, raise a quadratic bound on log p(v | h) + log p(h | v).
 
     With R = U - E[U | H] and D = H - P, the gradient in W is R.T @ H + U.T @ D. That equals
     U.T @ (2H - P) - E[U | H].T @ H, which saves a product.
     """
-    machine, rows = sampler.machine, len(data)
-    prior *= machine.variance
-    beta_visible, beta_hidden = (len(machine.c) + 1) ** -gamma, (len(machine.b) + 1) ** -gamma
-
-    P = np.matmul(data.U, machine.W, out=sampler.scratch("P", rows))
-    L = sampler.scratch("L", rows)
+    machine, P, L = sampler.machine, A, sampler.scratch("L", len(data))
     mean_p, mean_l = kernels.units.bound_terms(P, machine.c, L)
     H = sampler.draw_hidden(P)
     mean_h = kernels.units.reflect(P, H)
     decoder = _bernoulli_decoder if isinstance(machine, BernoulliMachine) else _gaussian_decoder
     correlation, mean_u, curvature_W, curvature_b = decoder(sampler, H, mean_h)
-
-    step = sampler.mean_product("data", data.U, P)
-    step -= correlation
-    curvature = sampler.mean_product("curvature", data.squared, L)
-    curvature *= 1 / beta_hidden
-    floor = prior * (1 / 2 / beta_visible + 1 / 4 / beta_hidden) + TINY
-    curvature += curvature_W / beta_visible + floor
-    step /= curvature
-    machine.move(
-        step,
-        beta_visible * (data.mean - mean_u) / (curvature_b + prior),
-        beta_hidden * (mean_h - mean_p) / (mean_l + prior / 4),
+    kernels.steps.reconstruction_bound(
+        machine.parameters,
+        (sampler.mean_product("data", data.U, P), data.mean, mean_h),
+        (correlation, mean_u, mean_p),
+        (curvature_W, curvature_b),
+        (sampler.mean_product("curvature", data.squared, L), mean_l),
+        gamma,
+        prior * machine.variance,
     )
 
 
@@ -129,7 +96,7 @@ def _gaussian_decoder(sampler: Sampler, H: Array, mean_h: Array) -> tuple[Array,
         gram *= 1 / rows
         correlation = np.matmul(W, gram, out=sampler.scratch("model", len(W)))
         correlation += np.outer(machine.offset, mean_h)
-    return correlation, machine.offset + W @ mean_h, mean_h, np.ones(1)
+    return correlation, machine.offset + W @ mean_h, mean_h[None], np.ones(len(W))
 
 
 def _bernoulli_decoder(sampler: Sampler, H: Array, _: Array) -> tuple[Array, ...]:
@@ -141,26 +108,27 @@ def _bernoulli_decoder(sampler: Sampler, H: Array, _: Array) -> tuple[Array, ...
     return sampler.mean_product("model", means, H), mean_u, L.T @ H / len(H), mean_l
 
 
-def fit_decoder(machine: Machine, data: Visible, ridge: float, share: float = 1) -> None:
+def fit_decoder(machine: Machine, data: Visible, A: Array, ridge: float, share: float) -> None:
     """Regress the residuals on [H, 1], for the likeliest H, and add a share of that to W and b.
 
     W also encodes, so a full step can spoil H. It is halved until the error is no worse, or is
     negligible: near the floor, a unit that sits on its threshold would otherwise bar every step.
     """
-    U, H = data.U, machine.likeliest(data.U)
+    U, H = data.U, machine.likeliest(A)
     Z = np.column_stack([H, np.ones(len(H), bool)])
     gram = np.empty((Z.shape[1], Z.shape[1]))
     kernels.binary.binary_gram(Z, gram)
     gram = machine.variance * (gram + ridge * len(Z) * np.eye(len(gram)))
-    R = machine.residuals(U, H)
+    X = machine.decode(H)
+    variance = (data.mean_square - np.square(data.mean)) @ np.square(machine.sigma)
+    allowed = max(machine.distance(U, X), NEGLIGIBLE * len(U) * variance)
+    R = np.subtract(U, X, out=X)
     step = share * np.linalg.solve(gram, Z.astype(U.dtype).T @ R).astype(U.dtype)
 
-    variance = (data.mean_square - np.square(data.mean)) @ np.square(machine.sigma)
-    allowed = max(machine.sum_of_squares(R), NEGLIGIBLE * len(U) * variance)
     W, b = machine.W.copy(), machine.b.copy()
     for _ in range(MOST_HALVINGS):
-        machine.move(step[:-1].T, step[-1], 0)
-        if machine.squared_error(U) <= allowed:
+        machine.W[:], machine.b[:] = W + step[:-1].T, b + machine.sigma * step[-1]
+        if machine.squared_error(U, U @ machine.W) <= allowed:
             return
-        machine.W[:], machine.b[:] = W, b
         step /= 2
+    machine.W[:], machine.b[:] = W, b

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from hinfsim_rbm.kernels import binary, draws, units
+from hinfsim_rbm.kernels import binary, draws, elementary, units
 from tests.rbm import reference
 
 TOLERANCE = {np.float32: 5e-6, np.float64: 1e-11}
@@ -29,7 +29,17 @@ def test_sigmoid_saturates_exactly_and_keeps_nan(dtype):
 
 
 @both_precisions
-@pytest.mark.parametrize("shape", [(3, 2, 1), (1024, 64, 64), (1100, 70, 131), (1025, 129, 65)])
+def test_log1p_keeps_its_relative_precision_and_does_not_hide_an_overflow(dtype):
+    x = np.hstack([0, np.geomspace(1e-30, 1e30, 2000)]).astype(dtype)
+    ours = [elementary.log1p(number) for number in x]
+    np.testing.assert_allclose(ours, np.log1p(x.astype(float)), rtol=TOLERANCE[dtype])
+    assert not np.isfinite([elementary.log1p(dtype(bad)) for bad in (np.inf, np.nan)]).any()
+
+
+@both_precisions
+@pytest.mark.parametrize(
+    "shape", [(3, 2, 1), (65, 7, 5), (1024, 64, 64), (1100, 70, 131), (1025, 129, 65)]
+)
 def test_binary_products_equal_dense_ones(dtype, shape):
     (rows, visible, hidden), rng = shape, np.random.default_rng(0)
     H = rng.random((rows, hidden)) < 0.4

@@ -51,6 +51,16 @@ def test_raising_the_limit_twice_equals_one_run_and_the_last_loss_is_the_checkpo
     assert stored.trace["loss"]["value"][-1] == pytest.approx(np.mean(errors**2), rel=1e-5)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_losses_from_the_next_steps_product_are_the_models_and_change_no_weight(kind):
+    setup = scenario(correlated(5000, 130), GbRbm(hidden=70, sigma=0.9), kind())  # Two blocks.
+    shared, plain = hinfsim.start(setup), hinfsim.start(setup)
+    for loss in shared.take(Span(3, wants_losses=True))[1]:
+        plain.take(Span(1))
+        assert loss == pytest.approx(plain.loss(), rel=1e-6)
+    np.testing.assert_array_equal(shared.weights, plain.weights)
+
+
 def test_a_schedule_is_geometric_and_then_holds():
     schedule = Schedule(start=1e-3, end=1e-5, steps=3)
     assert [schedule.at(step) for step in range(5)] == pytest.approx([1e-3, 1e-4, 1e-5, 1e-5, 1e-5])

@@ -18,7 +18,8 @@ def log_likelihoods(machine, V):
 def test_worked_example():
     machine = GaussianMachine(*(np.array(x, float) for x in WORKED))
     assert log_likelihoods(machine, WORKED_DATA).mean() == pytest.approx(-3.4572557193, abs=1e-10)
-    assert machine.squared_error(machine.scale(WORKED_DATA)) / 4 == pytest.approx(2.448125)
+    U = machine.scale(WORKED_DATA)
+    assert machine.squared_error(U, U @ machine.W) / 4 == pytest.approx(2.448125)
 
 
 def test_gaussian_likelihood_is_that_of_the_mixture_and_integrates_to_one():

@@ -1,6 +1,5 @@
 """One step of each rule, against worked numbers, the plain equations and the bounds."""
 
-import attrs
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
@@ -23,15 +22,12 @@ class Rigged(Sampler):
         super().__init__(kind(*(np.array(x, dtype) for x in parameters)), None)
         self.draw_hidden = lambda P: H
 
-    def visible(self, V):
-        return Visible(self.machine.scale(V))
+    def batch(self, V):
+        visible = Visible(self.machine.scale(V))
+        return visible, self.excite(visible)
 
     def phases(self, V, samples):
-        return self.phase("data", self.visible(V)), self.phase("model", self.visible(samples))
-
-    @property
-    def parameters(self):
-        return attrs.astuple(self.machine)
+        return self.phase("data", *self.batch(V)), self.phase("model", *self.batch(samples))
 
 
 def flat(parameters):
@@ -41,20 +37,20 @@ def flat(parameters):
 def cd(parameters, V, samples, rate, **options):
     rig = Rigged(parameters, **options)
     rules.follow_gradient(rig.machine, *rig.phases(V, samples), rate)
-    return rig.parameters
+    return rig.machine.parameters
 
 
 def aux_ml(parameters, V, samples, gamma, damped, **options):
     rig = Rigged(parameters, **options)
     beta = len(flat(parameters)) ** -gamma
     rules.maximise_likelihood_bound(rig, *rig.phases(V, samples), beta, damped)
-    return rig.parameters
+    return rig.machine.parameters
 
 
 def aux_recon(parameters, V, H, gamma, **options):
     rig = Rigged(parameters, H, **options)
-    rules.maximise_reconstruction_bound(rig, rig.visible(V), gamma)
-    return rig.parameters
+    rules.maximise_reconstruction_bound(rig, *rig.batch(V), gamma)
+    return rig.machine.parameters
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 1e-6)])

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import binary, draws, units
+    from . import binary, draws, steps, units
 
-__all__ = ["binary", "draws", "units"]
+__all__ = ["binary", "draws", "steps", "units"]
 
 
 def __getattr__(name: str) -> Any:

@@ -18,15 +18,19 @@ CACHE_LINE = 64
 
 
 def binary_product(H: Array, W: Array, out: Array) -> None:
-    """out ← H @ W.T for boolean H.
-
-    The method of the Four Russians: tabulate all 256 sums of each eight columns of W, and a byte
-    of H then costs one addition in place of eight multiply-adds.
-    """
+    """out ← H @ W.T for boolean H."""
     rows, hidden = H.shape
-    if rows < 1024 or hidden < 8 * TABLES or len(W) < STRIP:  # The tables would not repay.
+    if rows <= 64:  # OpenBLAS is up to twice as fast this way round.
+        out[:] = (W @ H.astype(W.dtype).T).T
+    elif rows < 1024 or hidden < 8 * TABLES or len(W) < STRIP:  # Tables would not repay.
         np.matmul(H.astype(W.dtype), W.T, out=out)
-        return
+    else:
+        _four_russians(H, W, out)
+
+
+def _four_russians(H: Array, W: Array, out: Array) -> None:
+    """With all 256 sums of each eight columns of W in a table, a byte of H costs one addition."""
+    rows, hidden = H.shape
     passes = -(-hidden // (8 * TABLES))
     codes = np.zeros((rows, passes * TABLES), np.uint8)
     codes[:, : -(-hidden // 8)] = np.packbits(H, axis=1, bitorder="little")

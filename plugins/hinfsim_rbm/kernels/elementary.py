@@ -1,4 +1,4 @@
-"""Elementary functions to float32's precision, as polynomials.
+"""Elementary functions, as polynomials for float32. `decay`, `log` and `log1p` take float64 too.
 
 A loop that calls the C library's versions runs one element at a time; with these it vectorises.
 """
@@ -67,6 +67,23 @@ def log32(x: Any) -> Any:
     m = i32(bits - (k << 23)).view(f32)
     s = (m - f32(1)) / (m + f32(1))
     return f32(i32(k)) * f32(math.log(2)) + f32(2) * s * _horner(ATANH, s * s)
+
+
+def log(x: Any) -> Any:
+    """ln x for a positive x, in its precision."""
+    return math.log(x)
+
+
+@overload(log, strict=False, jit_options={"forceinline": True})
+def _choose_log(x: Any) -> Callable[[Any], Any]:
+    return (lambda x: log32(x)) if x == types.float32 else log
+
+
+@inlined
+def log1p(x: Any) -> Any:
+    """ln(1 + x). The second term restores what rounding took from the sum."""
+    rounded = f32(1) + x
+    return log(rounded) + (x - (rounded - f32(1))) / rounded
 
 
 @inlined

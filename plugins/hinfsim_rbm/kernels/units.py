@@ -70,6 +70,16 @@ def shift(X: Array, offset: Array) -> tuple[Array, Array, Array]:
     return total / len(X), squares / len(X), peak
 
 
+@kernel(fastmath={"contract"})
+def squared_gaps(X: Array, Y: Array) -> Array:
+    """The column sums of (X - Y)²."""
+    total = np.zeros(X.shape[1])
+    for n in range(len(X)):
+        for i in range(X.shape[1]):
+            total[i] += (X[n, i] - Y[n, i]) ** 2
+    return total
+
+
 @kernel()
 def reflect(P: Array, H: Array) -> Array:
     """P ← 2H - P for boolean H. Returns the column means of H."""
