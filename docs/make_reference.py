@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import hinfsim
-from hinfsim import catalogue
-from hinfsim.scenario import Scenario
+from hinfsim import Scenario
+from hinfsim.cli import catalogue
 from hinfsim.sweeps.grid import Sweep
 
 PAGE = Path(__file__).with_name("reference.md")

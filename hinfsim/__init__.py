@@ -1,9 +1,15 @@
 """A simulation framework for learning algorithms. These names are all that plugins import."""
 
 from .api import check, load, resume, run
-from .arrays import Arrays
-from .assembly import start
-from .components import (
+from .assembly.arrays import Arrays
+from .assembly.hooks import Drawing, Painter, hookimpl
+from .assembly.registry import installed
+from .assembly.scenario import Scenario
+from .assembly.start import start
+from .data.encoding import Array, Column, Encoding
+from .data.schema import Lags, Rows, Schema
+from .data.split import Data
+from .engine.components import (
     Checkpointer,
     Component,
     Dataset,
@@ -15,23 +21,18 @@ from .components import (
     Span,
     Watcher,
 )
-from .data import Data
-from .encoding import Array, Column, Encoding
-from .errors import InputError, SettingError, suggest
-from .evaluation import Evaluation
-from .folder import replacing
-from .hooks import Drawing, Painter, hookimpl
-from .limits import format_size, require_memory
-from .registry import installed
-from .result import Result
-from .scenario import Scenario
-from .schema import Lags, Rows, Schema
-from .settings import setting
-from .signals import Interrupted
-from .state import Run, Snapshot
-from .stop import Stop
+from .engine.evaluation import Evaluation
+from .engine.run import Run
+from .engine.state import Snapshot
+from .engine.stop import Stop
+from .running.result import Result
+from .running.signals import Interrupted
+from .storage.files import replacing
+from .support.errors import InputError, SettingError, suggest
+from .support.limits import format_size, require_memory
+from .support.settings import setting
+from .support.text import json_safe, print_table, printable, spreadsheet_safe
 from .sweeps.result import SweepResult
-from .text import json_safe, print_table, printable, spreadsheet_safe
 from .version import __version__, require_format
 
 __all__ = [

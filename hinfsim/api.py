@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import document, folder
-from .errors import InputError
-from .progress import Progress
-from .registry import installed
-from .result import Result
-from .runner import Runner, prepare
-from .scenario import Scenario
-from .settings import Table
-from .signals import Signals, deferred_signals
-from .state import Run
+from .assembly.registry import installed
+from .assembly.scenario import Scenario
+from .engine.run import Run
+from .running.progress import Progress
+from .running.result import Result
+from .running.runner import Runner, prepare
+from .running.signals import Signals, deferred_signals
+from .storage import document, folder
+from .support.errors import InputError
+from .support.settings import Table
 from .sweeps.dispatch import Dispatcher
 from .sweeps.grid import sparse_table
 from .sweeps.plan import Plan

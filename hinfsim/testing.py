@@ -11,16 +11,17 @@ import attrs
 import numpy as np
 
 from . import api
-from .arrays import Arrays
-from .assembly import numerics, start
-from .components import Dataset, Learner, Model, Span
-from .encoding import Array
-from .errors import InputError
-from .registry import installed
-from .result import Result
-from .scenario import Scenario
-from .state import Run
-from .stop import Stop
+from .assembly.arrays import Arrays
+from .assembly.registry import installed
+from .assembly.scenario import Scenario
+from .assembly.start import start
+from .data.encoding import Array
+from .engine.components import Dataset, Learner, Model, Span
+from .engine.run import Run
+from .engine.stop import Stop
+from .engine.threads import numerics
+from .running.result import Result
+from .support.errors import InputError
 
 __all__ = ["check_learner"]
 

@@ -12,7 +12,7 @@ import tomli_w
 from click.testing import CliRunner
 
 from hinfsim.cli import main
-from hinfsim.document import overridden
+from hinfsim.storage.document import overridden
 
 TOYS = Path(__file__).with_name("toys.py")
 COMMAND = [sys.executable, "-m", "hinfsim"]

@@ -10,7 +10,7 @@ import shlex
 import pytest
 
 import hinfsim
-from hinfsim.document import bundled
+from hinfsim.storage.document import bundled
 from tests.pages import DOCS, listings, write_files
 from tests.support import cli
 

@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..components import Component
-from ..data import Data
-from ..encoding import Array
-from ..errors import InputError
-from ..registry import installed
-from ..schema import Rows
-from ..settings import Table, from_table, settings_of, within
-from ..state import Run
-from ..stop import Stop
+from ..assembly.registry import installed
+from ..data.encoding import Array
+from ..data.schema import Rows
+from ..data.split import Data
+from ..engine.components import Component
+from ..engine.run import Run
+from ..engine.stop import Stop
+from ..support.errors import InputError
+from ..support.settings import Table, from_table, settings_of, within
 from .fitting import Fitting, Given
 
 _ROLES = ("model", "learner")

@@ -5,16 +5,17 @@ import math
 import attrs
 import numpy as np
 
-from ..assembly import numerics, start
-from ..components import Dataset, Learner, Model, Span, Watcher
-from ..data import Data
-from ..encoding import Array
-from ..errors import InputError
-from ..loop import take_spans
-from ..registry import installed
-from ..scenario import Scenario
-from ..state import Run
-from ..stop import Stop, best_step, forget_best
+from ..assembly.registry import installed
+from ..assembly.scenario import Scenario
+from ..assembly.start import start
+from ..data.encoding import Array
+from ..data.split import Data
+from ..engine.components import Dataset, Learner, Model, Span, Watcher
+from ..engine.loop import take_spans
+from ..engine.run import Run
+from ..engine.stop import Stop, best_step, forget_best
+from ..engine.threads import numerics
+from ..support.errors import InputError
 
 # Times the untrained loss. It is more lenient than for a run's end, because a filter may overshoot
 # for a few rows when a stream changes abruptly.

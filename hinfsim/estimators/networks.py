@@ -10,9 +10,9 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from ..data import Data
-from ..encoding import Array, Column, Encoding
-from ..errors import InputError
+from ..data.encoding import Array, Column, Encoding
+from ..data.split import Data
+from ..support.errors import InputError
 from .base import Estimator, is_numeric
 
 

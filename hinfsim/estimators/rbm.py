@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from ..encoding import Array
-from ..settings import Table
+from ..data.encoding import Array
+from ..support.settings import Table
 from .base import Estimator, seed_of, stacked
 
 

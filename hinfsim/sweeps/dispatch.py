@@ -11,11 +11,12 @@ from typing import Any
 
 import attrs
 
-from .. import document, folder
-from ..continuation import has_ended
-from ..limits import available_cores
-from ..registry import Registry, installed
-from ..settings import Table
+from ..assembly.registry import Registry, installed
+from ..running.continuation import has_ended
+from ..storage import document, folder
+from ..storage.files import claimed, replacing
+from ..support.limits import available_cores
+from ..support.settings import Table
 from .grid import Sweep
 from .jobs import STOP_FILE, Job, WarmUp
 from .plan import Plan
@@ -41,13 +42,13 @@ class Dispatcher:
         return installed().extended(self.classes)
 
     def begin(self, plan: Plan, path: Path) -> SweepResult:
-        with contextlib.closing(self._hire(plan)) as workers, folder.claimed(path):
+        with contextlib.closing(self._hire(plan)) as workers, claimed(path):
             folder.require_vacant(path)
             folder.write_scenario(path, plan.resolved())
             return self._complete(_Ledger(plan, path, self.registry, 0.0), workers)
 
     def resume(self, path: Path, overrides: Mapping[str, Any]) -> SweepResult:
-        with folder.claimed(path):
+        with claimed(path):
             summary, file = folder.read_summary(path), path / "scenario.toml"
             text, points = file.read_text("utf-8", "replace"), summary.get("points", [])
             is_unchanged = not overrides and summary.get("scenario") == text
@@ -152,7 +153,7 @@ class _Ledger:
         summary = {"status": status, "seconds": seconds, "points": self.points}
         summary = folder.stamped({**summary, "scenario": self.scenario})
         result = SweepResult.gather(summary, self.trials, self.path, self.registry)
-        with folder.replacing(self.path / "trials.csv") as file:
+        with replacing(self.path / "trials.csv") as file:
             file.write(result.to_csv().encode())
         folder.write_summary(self.path, result.summary)
         self.published = time.perf_counter()

@@ -9,10 +9,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .. import document
-from ..errors import SettingError
-from ..scenario import ROLES, Scenario
-from ..settings import Table, from_table, setting, settings_of, spell, within
+from ..assembly.scenario import ROLES, Scenario
+from ..storage import document
+from ..support.errors import SettingError
+from ..support.settings import Table, from_table, setting, settings_of, spell, within
 
 MAX_POINTS = 10_000
 MAX_TRIALS = 100_000

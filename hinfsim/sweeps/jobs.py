@@ -7,15 +7,17 @@ from pathlib import Path
 
 import attrs
 
-from .. import folder
-from ..assembly import numerics, start
-from ..components import Span
-from ..continuation import movable
-from ..errors import InputError
-from ..registry import installed
-from ..runner import Runner, prepare
-from ..scenario import Scenario
-from ..settings import Table
+from ..assembly.registry import installed
+from ..assembly.scenario import Scenario
+from ..assembly.start import start
+from ..engine.components import Span
+from ..engine.threads import numerics
+from ..running.continuation import movable
+from ..running.runner import Runner, prepare
+from ..storage import folder
+from ..storage.files import claimed
+from ..support.errors import InputError
+from ..support.settings import Table
 
 STOP_FILE = ".stop"  # Tells trials to checkpoint and return, on whichever machine they are.
 
@@ -60,7 +62,7 @@ class Job:
     def fail(self, reason: str) -> Table:
         summary = {**folder.read_summary(self.path), "status": "failed", "reason": reason}
         if folder.holds_run(self.sweep):
-            with contextlib.suppress(OSError, InputError), folder.claimed(self.path):
+            with contextlib.suppress(OSError, InputError), claimed(self.path):
                 folder.write_summary(self.path, summary)
         return summary
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import attrs
 
-from .. import document
-from ..assembly import require_room, start
-from ..continuation import has_ended, require_reachable, require_same
-from ..errors import SettingError
-from ..registry import Registry
-from ..scenario import ROLES, Scenario
-from ..settings import Table
-from ..state import Run
+from ..assembly.registry import Registry
+from ..assembly.scenario import ROLES, Scenario
+from ..assembly.start import require_room, start
+from ..engine.run import Run
+from ..running.continuation import has_ended, require_reachable, require_same
+from ..storage import document
+from ..support.errors import SettingError
+from ..support.settings import Table
 from .grid import Point, Sweep
 from .result import trial_folders
 
@@ -58,7 +58,7 @@ class Plan:
 
     def resolved(self) -> Table:
         """The tables, with each default that all points share."""
-        first, *others = (document.detach(s.to_table())[0] for s in self.scenarios)
+        first, *others = (scenario.as_stored() for scenario in self.scenarios)
         varied = {key for other in others for key, _, _ in document.differences(first, other)}
         table, written, flat = self.table, document.flatten(self.table), document.flatten(first)
         for key, value in flat.items():

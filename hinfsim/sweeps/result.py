@@ -8,11 +8,11 @@ from typing import Any
 
 import attrs
 
-from .. import folder
-from ..registry import Registry
-from ..result import Result, figure, html_table
-from ..settings import Table, spell
-from ..text import spreadsheet_safe
+from ..assembly.registry import Registry
+from ..running.result import Result
+from ..storage import folder
+from ..support.settings import Table, spell
+from ..support.text import figure, html_table, spreadsheet_safe
 
 _MEASURES = ("status", "steps", "epochs", "loss", "seconds")
 _UNSTARTED: Table = {"status": "pending", **dict.fromkeys(_MEASURES[1:]), "metrics": {}}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 Task = Callable[[Callable[[], bool]], Any]  # Its argument says whether it has been abandoned.
 

@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,7 @@ import numpy as np
 import hinfsim
 from hinfsim import Array, Encoding, InputError, Lags, Result, printable, spreadsheet_safe
 
-from .cells import Cells, read_values
-from .files import read_sheet
-from .reading import Reading
-from .sheet import Sheet
+from .reader import Cells, Reading, Sheet, read_sheet, read_values
 
 BLOCK_CELLS = 100_000
 # The others could pass over a row of data, or miss the sheet, in a file that is laid out otherwise.
@@ -114,11 +112,11 @@ def _predictions(
         return _continuation(result, lags, sheet, ahead)
     # No prediction depends on the last row's targets, so those may still be unknown.
     known = lags.order if mode == "simulation" else len(sheet) - 1
-    columns = result.predict_columns(
-        _columns(sheet, schema.inputs, len(sheet)),
-        _columns(sheet.rows(0, known if lags.targets else 0), schema.targets, len(sheet)),
-        mode=mode,
-    )
+    if lags.targets:
+        targets = _columns(sheet.rows(0, known), schema.targets, len(sheet))
+    else:
+        targets = np.zeros((len(sheet), schema.output_size))
+    columns = result.predict_columns(_columns(sheet, schema.inputs, len(sheet)), targets, mode=mode)
     return {name: np.r_[np.full(lags.order, np.nan), cells] for name, cells in columns.items()}
 
 
@@ -135,10 +133,11 @@ def _continuation(result: Result, lags: Lags, sheet: Sheet, ahead: int) -> dict[
 
 def _columns(sheet: Sheet, encoding: Encoding, rows: int) -> Array | dict[str, Array]:
     """The run's columns, in its own names and labels, filled up with zeros to that many rows."""
-    values = np.zeros((rows, len(encoding.columns)))
-    if len(sheet):
-        cells = [Cells(sheet, name) for name in encoding.names]
-        values[: len(sheet)] = read_values(cells, encoding.columns, len(sheet))
+    sheet = sheet.spelt(compress(encoding.names, encoding.is_label))
+    cells = [Cells(sheet, name) for name in encoding.names]
+    values = read_values(cells, encoding.columns, len(sheet))
+    if rows > len(sheet):
+        values = np.pad(values, [(0, rows - len(sheet)), (0, 0)])
     return encoding.label(values) if encoding.has_labels else values
 
 

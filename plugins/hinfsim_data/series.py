@@ -7,13 +7,12 @@ import numpy as np
 
 from hinfsim import Column, InputError, Lags, SettingError, setting
 
-from .cells import Cells
-from .sheet import Sheet
-from .tabular import Choice, Tabular
+from .file_dataset import Choice, FileDataset
+from .reader import Cells, Sheet
 
 
 @attrs.frozen(kw_only=True)
-class Series(Tabular):
+class Series(FileDataset):
     """A time series from a table: each target follows from its own past and from the inputs.
 
     Rows are equally spaced in time, oldest first. A test or validation share is the end of the

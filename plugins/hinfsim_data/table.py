@@ -6,12 +6,12 @@ import attrs
 
 from hinfsim import Column, setting
 
-from .cells import Cells
-from .tabular import Tabular
+from .file_dataset import FileDataset
+from .reader import Cells
 
 
 @attrs.frozen(kw_only=True)
-class Table(Tabular):
+class Table(FileDataset):
     """Your own table, from text or from an .xlsx, .parquet, .npy or .npz file.
 
     Columns of text are categories. Leave out `targets` for an RBM.

@@ -5,6 +5,7 @@ HDF5's metadata never changes. No kill can damage such a file, and anyone may re
 """
 
 import collections
+import contextlib
 import io
 import math
 import os
@@ -19,6 +20,7 @@ import hinfsim
 from hinfsim import Array, InputError
 
 FORMAT = 1
+FILE_NAME = "trace.h5"
 BLOCK_BYTES = 1 << 23  # How much of a trace is in memory at a time.
 UNWRITTEN = -1
 
@@ -88,12 +90,11 @@ class Rows:
         self.file.seek(self.offset + start * self.part.row_bytes)
         self.file.write(rows.reshape(-1).view(np.uint8).data)
 
-    def blank(self, start: int, stop: int) -> None:
-        filler = {"f": np.nan, "i": UNWRITTEN, "u": 0}[self.part.dtype.kind]
+    def fill(self, start: int, stop: int, value: float) -> None:
         block = None
         for first, last in self.part.blocks(start, stop):
             if block is None:
-                block = np.full((last - first, *self.part.shape), filler, self.part.dtype)
+                block = np.full((last - first, *self.part.shape), value, self.part.dtype)
             self.write(first, block[: last - first])
 
 
@@ -123,6 +124,9 @@ def lay_out(file: BinaryIO, groups: Mapping[str, Group], capacities: Mapping[str
         file.seek(number * _Sparse.PAGE)
         file.write(page)
     file.truncate(metadata.size)
+    # Else ext4 writes the whole file out when it is renamed. Not every system has the call.
+    with contextlib.suppress(AttributeError, OSError):
+        os.posix_fallocate(file.fileno(), 0, metadata.size)
     return places
 
 

@@ -151,7 +151,7 @@ class TraceReader(_Named[Track]):
     @classmethod
     def open(cls, path: str | Path) -> Self:
         """Open a trace.h5, or the one in a run folder. The run may still be writing it."""
-        path = Path(path, "trace.h5") if Path(path).is_dir() else Path(path)
+        path = Path(path, layout.FILE_NAME) if Path(path).is_dir() else Path(path)
         stored = StoredTrace(path)
         return cls({name: stored.track(name) for name in stored.groups})
 

@@ -16,6 +16,7 @@ from .layout import Group
 from .reader import StoredTrace, Timeline, TraceReader, Track
 
 FIRST_BYTES = 1 << 20  # Room that a trace may claim before it needs it.
+GROWTH = 8
 
 
 class MemoryStore:
@@ -83,10 +84,14 @@ class FileStore:
                 file.close()
 
     def _room_for(self, step: int) -> dict[str, int]:
-        """Double, so that a generous limit claims no space, but go straight to a near limit."""
+        """Room up to the limit, or up to an eighth of it, or an eighth of that, and so on.
+
+        A generous limit claims no space, and a run that reaches its limit copies few rows.
+        """
         bytes_per_step = sum(group.row_bytes / group.interval for group in self.groups.values())
-        horizon = max(2 * step, int(FIRST_BYTES / bytes_per_step))
-        horizon = self.last_step if 4 * horizon >= self.last_step else horizon
+        horizon = self.last_step
+        while horizon * bytes_per_step > FIRST_BYTES and horizon // GROWTH > step:
+            horizon //= GROWTH
         return {name: group.rows_until(horizon) for name, group in self.groups.items()}
 
     def _take_over(self, step: int) -> None:
@@ -105,13 +110,19 @@ class FileStore:
         self._rewrite(self._room_for(step))
 
     def _rewrite(self, capacities: dict[str, int]) -> None:
-        with hinfsim.replacing(self.path) as new:
+        with hinfsim.replacing(self.path, sync=False) as new:
             places = layout.lay_out(new, self.groups, capacities)
             for name, datasets in places.items():
                 for key, rows in datasets.items():
                     for start, stop in rows.part.blocks(0, self._counts[name]):
                         rows.write(start, self._places[name][key].read(start, stop))
-                    rows.blank(self._counts[name], capacities[name])
+                datasets["step"].fill(self._counts[name], capacities[name], layout.UNWRITTEN)
+            new.flush()
+            os.fsync(new.fileno())
+            # After the sync, so that rows can replace this NaN before it ever reaches the disk.
+            for name, group in self.groups.items():
+                for part in group.parts:
+                    places[name][part].fill(self._counts[name], capacities[name], np.nan)
         if self._file:
             self._file.close()
         self._file = self.path.open("r+b")

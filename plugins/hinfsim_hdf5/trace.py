@@ -9,11 +9,10 @@ import numpy as np
 
 from hinfsim import Array, Observer, Probe, Run, SettingError, Watcher, setting, suggest
 
-from .layout import BLOCK_BYTES, Group, Part
+from .layout import BLOCK_BYTES, FILE_NAME, Group, Part
 from .reader import TraceReader
 from .stores import FileStore, MemoryStore
 
-FILE_NAME = "trace.h5"
 WRITE_SECONDS = 1.0  # How far a live reader may lag.
 BUFFER_ROWS = 4096
 
@@ -129,11 +128,8 @@ class _Recorder(Watcher):
         }
         self.store: FileStore | MemoryStore = MemoryStore(groups)
         if run.folder and groups:
-            last_step, resume_at = (
-                run.last_step,
-                run.step if run.resumed else None,
-            )
-            self.store = FileStore(groups, run.folder / FILE_NAME, last_step, resume_at)
+            resume_at = run.step if run.resumed else None
+            self.store = FileStore(groups, run.folder / FILE_NAME, run.last_step, resume_at)
         if run.resumed:
             for buffer in buffers.values():
                 buffer.latest_step = run.step - run.step % buffer.group.interval

@@ -10,12 +10,11 @@ import attrs
 import numpy as np
 
 from hinfsim import Array, InputError, Result, SweepResult
-from hinfsim_hdf5 import TraceReader, Track
+from hinfsim_hdf5 import Trace, Track
 
 from .thinning import envelope, spread
 from .view import View
 
-TRACE = "trace.h5"
 MAX_POINTS = 120
 MAX_TRIALS = 5000
 
@@ -48,7 +47,8 @@ class Group:
         found = []
         for folder, status in self.statuses.items() if probe in self.probes else ():
             with _passing_damage() if self.in_sweep else contextlib.nullcontext():
-                track = TraceReader.open(folder).get(probe) if (folder / TRACE).exists() else None
+                trace = Trace.recall(folder)
+                track = trace.get(probe) if trace else None
                 if track and (rows := view.rows(track.timeline)):
                     (series,) = track.values()
                     found.append(Curve(*envelope(series, rows, stretches), status))
@@ -71,7 +71,7 @@ def groups_of(result: Result | SweepResult, label: str) -> list[Group]:
         group = Group(result.points[p]["label"], statuses)
         for i, folder in zip(indices, statuses, strict=True):
             with _passing_damage():
-                if not group.probes and (folder / TRACE).exists():
+                if not group.probes and Trace.recall(folder):
                     group = Group.like(result[i], group.label, statuses)
         groups.append(attrs.evolve(group, in_sweep=True))
     return groups

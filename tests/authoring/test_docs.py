@@ -9,7 +9,7 @@ import pytest
 from scipy.linalg import block_diag
 
 import hinfsim
-from hinfsim import hooks
+from hinfsim.assembly import hooks
 from hinfsim.testing import check_learner
 from hinfsim_resnet import Resnet
 from tests.pages import DOCS, listings, write_files

@@ -47,6 +47,17 @@ def test_an_edit_reaches_new_runs_and_not_resumed_ones():
     assert_same_run("whole", "halves")
 
 
+def test_a_failure_names_the_copy_to_mend():
+    hinfsim.run("project/run.toml", "whole")
+    sound = MINE.read_text()
+    MINE.write_text(sound.replace("0.5 * run.state", "0.5 * run.stat"))
+    with pytest.raises(AttributeError, match="copies in failed/plugins"):
+        hinfsim.run("project/run.toml", "failed")
+    Path("failed/plugins/mine.py").write_text(sound)
+    hinfsim.resume("failed")
+    assert_same_run("whole", "failed")
+
+
 def test_a_sweep_runs_it_in_workers_and_resumes_without_it():
     alone = hinfsim.run("project/run.toml")
     whole = hinfsim.run("project/sweep.toml", "whole", workers=1)
@@ -79,3 +90,31 @@ def test_a_fault_in_it_is_reported_before_anything_is_written(addition, cause):
     assert result.exit_code == 2
     assert cause in result.stderr
     assert not Path("out").exists()
+
+
+SHELF = """
+from hinfsim import Checkpointer
+from hinfsim_hdf5 import Checkpoint
+
+
+class Shelf(Checkpointer):
+    def close(self, run):
+        (run.folder / "shelf").mkdir(exist_ok=True)
+        folder, run.folder = run.folder, run.folder / "shelf"
+        Checkpoint().open(run).close(run)
+        run.folder = folder
+
+    @classmethod
+    def restore(cls, folder):
+        return Checkpoint.restore(folder / "shelf")
+"""
+
+
+def test_a_resume_goes_on_from_the_files_own_checkpointer(caplog):
+    MINE.write_text(MINE.read_text() + SHELF)
+    observers = {"observers.checkpoint": False, "observers.shelf": {}}
+    hinfsim.run("project/run.toml", "halves", overrides={"stop.epochs": 2, **observers})
+    with caplog.at_level("INFO", "hinfsim"):
+        resumed = hinfsim.resume("halves", overrides={"stop.epochs": 6})
+    assert "starts over" not in caplog.text
+    assert resumed.weights.tolist() == hinfsim.run("project/run.toml").weights.tolist()

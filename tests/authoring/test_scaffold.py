@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import hinfsim
-from hinfsim import scaffold
+from hinfsim_scaffold import command
 from tests.support import cli, process
 
 
@@ -78,6 +78,6 @@ def test_an_existing_folder_is_left_alone():
 
 
 def test_a_failure_leaves_no_half_of_a_package(monkeypatch):
-    monkeypatch.setitem(scaffold.FILES, "last.txt", "absent.in")
+    monkeypatch.setitem(command.FILES, "last.txt", "absent.in")
     assert cli("new-plugin", "mine").exit_code == 1
     assert not Path("mine").exists()

@@ -8,6 +8,10 @@ import pytest
 import hinfsim
 
 ROOT = Path(__file__).parents[2]
+LAYERS = [
+    "support", "version", "data", "engine", "storage", "assembly", "running", "sweeps", "api",
+    "cli", "estimators",
+]  # fmt: skip
 
 
 def imports_of(folder):
@@ -18,6 +22,22 @@ def imports_of(folder):
                 yield from ((path, alias.name, []) for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 yield path, node.module, [alias.name for alias in node.names]
+
+
+def layers_used_by(path):
+    """The parts of the core that a module imports when it runs; annotations may look upwards."""
+    for node in ast.parse(path.read_text(encoding="utf-8")).body:
+        if isinstance(node, ast.ImportFrom) and node.level == 2:
+            names = [node.module] if node.module else [alias.name for alias in node.names]
+            yield from (name.split(".")[0] for name in names)
+
+
+def test_each_layer_of_the_core_uses_only_those_before_it():
+    layers = sorted((ROOT / "hinfsim").glob("*/__init__.py"))
+    assert len(layers) > 5
+    for layer in (path.parent for path in layers):
+        used = {name for path in layer.glob("*.py") for name in layers_used_by(path)}
+        assert used <= set(LAYERS[: LAYERS.index(layer.name)]), layer.name
 
 
 def test_the_core_imports_no_plugin_and_no_hdf5():

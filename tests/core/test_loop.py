@@ -132,6 +132,14 @@ def test_a_ruined_state_is_neither_checkpointed_nor_carried_on():
         hinfsim.run(toy({"start_from": "out"}))
 
 
+@pytest.mark.parametrize(("summarised", "reached"), [(280, 300), (320, 320)])
+def test_predicting_from_a_killed_run_says_how_far_it_came(summarised, reached, caplog):
+    summary = hinfsim.run(toy(), "out").summary | {"status": "running", "steps": summarised}
+    Path("out/summary.json").write_text(json.dumps(summary))
+    hinfsim.load("out", trust=True).predict(np.zeros((1, 3)))
+    assert f"step 300; the run reached at least {reached} (status interrupted)" in caplog.text
+
+
 def test_an_observer_that_fails_to_close_does_not_cost_the_last_checkpoint():
     class Clumsy(hinfsim.Observer):
         def close(self, run):

@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import hinfsim
-from hinfsim import document
-from hinfsim.settings import settings_of
+from hinfsim.storage import document
+from hinfsim.support.settings import settings_of
 from tests.support import assert_same_run, cli, toy, toy_file
 
 shares_a_folder = settings(

@@ -14,7 +14,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hinfsim import InputError
-from hinfsim_data import files
 from tests.data.samples import (
     HEADER,
     ROWS,
@@ -78,7 +77,7 @@ def test_forms_that_need_no_setting(form):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_reading_row_by_row_gives_what_reading_in_bulk_does(form, monkeypatch):
-    monkeypatch.setattr(files, "_in_bulk", lambda *_: None)
+    monkeypatch.setattr("hinfsim_data.reader.text._in_bulk", lambda *_: None)
     assert_is_the_sample(load(save(FORMS[form])))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import tomli_w
 
 import hinfsim
-from hinfsim.folder import is_claimed
+from hinfsim.storage.files import is_claimed
 from tests.support import assert_same_run, assert_same_sweep, background, cli_json, wait_until
 
 

@@ -101,6 +101,25 @@ def test_a_generous_limit_claims_no_space():
     assert Path("out/trace.h5").stat().st_size < 50_000 < max(sizes) < 1_200_000
 
 
+def test_a_growing_trace_is_nan_beyond_its_rows_and_never_far_longer(monkeypatch):
+    monkeypatch.setattr(stores, "FIRST_BYTES", 100)
+    lengths = set()
+
+    class Reader(hinfsim.Observer):
+        def observe(self, run):
+            for watcher in run.watchers:
+                watcher.flush()
+            if run.step:
+                with h5py.File("out/trace.h5") as file:
+                    written, weights = file["weights/step"][:] >= 0, file["weights/value"][:]
+                assert_array_equal(np.isnan(weights).all(axis=1), ~written)
+                assert len(written) <= stores.GROWTH * (written.sum() + 1)
+                lengths.add(len(written))
+
+    hinfsim.run(toy({"stop.epochs": 90, "observers.reader": {}}), "out", components=[Reader])
+    assert len(lengths) >= 3
+
+
 def test_inspect_shows_settings_and_shapes(folder):
     details = cli_json("inspect", folder)
     assert details["probes"]["outer"]["parts"]["layer_2"] == {"step": 16, "row_2": 2, "column_2": 3}

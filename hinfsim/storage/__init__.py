@@ -1,0 +1,1 @@
+"""Scenario files and run folders, as tables and bytes."""

@@ -1,0 +1,1 @@
+"""What knows nothing of learning: errors, settings, limits, and safe text."""
