@@ -1,6 +1,6 @@
 """What auto-ehf learns with no settings, beside published figures and peers.
 
-python tests/benchmarks/bench_accuracy.py [--data FOLDER] [PART ...]
+python -m tests.benchmarks.bench_accuracy [--data FOLDER] [PART ...]
 
 uci, concrete, silverbox and tanks read files from FOLDER; docs/benchmarks.md names their sources.
 Each part takes up to a few minutes. Times are processor seconds for one fit, on one thread.
@@ -27,6 +27,7 @@ import hinfsim
 from hinfsim import Arrays, Scenario, Span, Stop
 from hinfsim_data import Friedman, Letters, Series
 from hinfsim_resnet import Adam, Resnet
+from tests.benchmarks.harness import row, table
 
 PAPER_EPOCHS = {5: 390, 11: 304, 21: 257, 51: 220, 71: 220}  # Table 1, times 26.
 UCI = {"yacht": (0.67, 40), "energy": (0.54, 40), "concrete": (4.82, 40), "kin8nm": (0.08, 5)}
@@ -43,18 +44,9 @@ def scenario(dataset, seed, stop, model=None, learner=None):
     )
 
 
-def timed(work, *arguments):
+def with_seconds(work, *arguments):
     started = time.process_time()
     return work(*arguments), time.process_time() - started
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def mean_and_error(values, digits):
@@ -87,7 +79,7 @@ def peer_score(peer, split, classify):
 
 
 def letters(_):
-    header("Depth", "Converged", "Median epochs", "Most", "The paper's mean")
+    table("The letters", ["Depth", "Converged", "Median epochs", "Most", "The paper's mean"])
     for depth, paper in PAPER_EPOCHS.items():
         stop, model = Stop(epochs=1000, loss=0.05), Resnet(depth=depth, width=5)
         results = [hinfsim.run(scenario(Letters(), seed, stop, model)) for seed in range(100)]
@@ -96,29 +88,30 @@ def letters(_):
 
 
 def uci_splits(folder, name):
-    test_rows, table = (
-        np.load(folder / "uci_test_splits.npz"),
-        np.loadtxt(folder / f"uci_{name}.txt"),
-    )
+    test_rows = np.load(folder / "uci_test_splits.npz")
+    rows = np.loadtxt(folder / f"uci_{name}.txt")
     for seed in range(20):
         test = test_rows[f"{name}_test_{seed}"]
-        train = np.delete(table, test, axis=0)
-        yield seed, (train[:, :-1], table[test, :-1], train[:, -1], table[test, -1])
+        train = np.delete(rows, test, axis=0)
+        yield seed, (train[:, :-1], rows[test, :-1], train[:, -1], rows[test, -1])
 
 
 def concrete(folder):
     epochs = [40, 80, 120, 160, 200]
-    header(*(f"{count} epochs" for count in epochs))
+    table("Concrete: test RMSE", [f"{count} epochs" for count in epochs])
     scores = [scores_by_epoch(s, seed, epochs, False) for seed, s in uci_splits(folder, "concrete")]
     row(*(mean_and_error(column, 2) for column in np.transpose(scores)))
 
 
 def uci(folder):
-    header("Set", "Epochs", "Published", "auto-ehf", "MLP, adam", "MLP, lbfgs")
+    table(
+        "Regression: test RMSE",
+        ["Set", "Epochs", "Published", "auto-ehf", "MLP, adam", "MLP, lbfgs"],
+    )
     for name, (published, epochs) in UCI.items():
         results = []
         for seed, split in uci_splits(folder, name):
-            (ours,), seconds = timed(scores_by_epoch, split, seed, [epochs], False)
+            (ours,), seconds = with_seconds(scores_by_epoch, split, seed, [epochs], False)
             peers = [
                 MLPRegressor(
                     hidden_layer_sizes=(50,),
@@ -133,7 +126,9 @@ def uci(folder):
                     hidden_layer_sizes=(50,), solver="lbfgs", max_iter=500, random_state=seed
                 ),
             ]
-            results.append([(ours, seconds), *(timed(peer_score, p, split, False) for p in peers)])
+            results.append(
+                [(ours, seconds), *(with_seconds(peer_score, p, split, False) for p in peers)]
+            )
         digits = 3 if published < 0.1 else 2
         columns = np.transpose(results, (1, 2, 0))
         cells = [f"{mean_and_error(rmse, digits)} ({s.mean():.2f} s)" for rmse, s in columns]
@@ -141,7 +136,10 @@ def uci(folder):
 
 
 def digits(_):
-    header("auto-ehf, 1 epoch", "auto-ehf, 5 epochs", "MLP, 1 epoch", "MLP, 5", "MLP, converged")
+    table(
+        "Digits: test accuracy",
+        ["auto-ehf, 1 epoch", "auto-ehf, 5 epochs", "MLP, 1 epoch", "MLP, 5", "MLP, converged"],
+    )
     results = []
     for seed in range(20):
         split = train_test_split(*load_digits(return_X_y=True), test_size=0.2, random_state=seed)
@@ -156,7 +154,7 @@ def digits(_):
 
 
 def small(_):
-    header("Set", "Score", "10 epochs", "40", "200", "Linear, tuned by CV", "MLP")
+    table("Small sets", ["Set", "Score", "10 epochs", "40", "200", "Linear, tuned by CV", "MLP"])
     for load in load_diabetes, load_wine, load_breast_cancer, load_iris:
         classify, results = load is not load_diabetes, []
         for seed in range(3):
@@ -182,14 +180,19 @@ def stream(_):
     errors = {adam: [error(adam, seed) for seed in range(10)] for adam in adams}
     best = min(adams, key=lambda adam: np.mean(errors[adam]))
     ours = [error(None, seed) for seed in range(10)]
-    header("auto-ehf", f"Adam (rate {best.rate}, betas {best.beta1}, {best.beta2})", "Ratio")
+    table(
+        "The drifting stream",
+        ["auto-ehf", f"Adam (rate {best.rate}, betas {best.beta1}, {best.beta2})", "Ratio"],
+    )
     ratio = np.mean(ours) / np.mean(errors[best])
     row(mean_and_error(ours, 2), mean_and_error(errors[best], 2), f"{ratio:.2f}")
 
 
-def free_runs(series, epochs, scale, published):
-    header("Epochs", "Median of 10 seeds", "Best", "Worst", "Published GRU", "Seconds")
-    runs = [timed(hinfsim.run, scenario(series, seed, Stop(epochs=epochs))) for seed in range(10)]
+def free_runs(title, series, epochs, scale, published):
+    table(title, ["Epochs", "Median of 10 seeds", "Best", "Worst", "Published GRU", "Seconds"])
+    runs = [
+        with_seconds(hinfsim.run, scenario(series, seed, Stop(epochs=epochs))) for seed in range(10)
+    ]
     errors = [scale * result.metrics["test_free_run_rmse"] for result, _ in runs]
     figures = (f"{pick(errors):.3f}" for pick in (np.median, min, max))
     row(epochs, *figures, published, f"{np.median([seconds for _, seconds in runs]):.1f}")
@@ -203,7 +206,7 @@ def silverbox(folder):
         rows=(40650, 105712),
         test_rows=(105712, 127400),
     )
-    free_runs(series, epochs=1, scale=1000, published="1.49 mV")
+    free_runs("Silverbox", series, epochs=1, scale=1000, published="1.49 mV")
 
 
 def tanks(folder):
@@ -214,7 +217,7 @@ def tanks(folder):
         test_inputs=("uVal",),
         test_targets=("yVal",),
     )
-    free_runs(series, epochs=40, scale=1, published="0.40 V")
+    free_runs("Cascaded tanks", series, epochs=40, scale=1, published="0.40 V")
 
 
 def main():
@@ -232,7 +235,6 @@ def main():
     hinfsim.run(scenario(Friedman(), 0, Stop(epochs=1)))  # Load the kernels before any timing.
     with threadpool_limits(1):
         for name in options.parts or available:
-            print(f"\n### {name}\n")
             parts[name](options.data)
 
 

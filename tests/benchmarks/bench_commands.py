@@ -8,44 +8,25 @@ Sections: startup, steps, observers, tracing, memory, table1.
 import json
 import os
 import shutil
-import subprocess
+import statistics
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
+import psutil
 import threadpoolctl
 
 import hinfsim
 from hinfsim_resnet import LocalEhhf
-from tests.benchmarks.bench_kernel import problem, row, seconds, table
+from tests.benchmarks.bench_kernel import problem
+from tests.benchmarks.harness import row, scratch_folder, seconds, table, timed, usage
 from tests.resnet import reference
 from tests.resnet.helpers import network_like
 
 LETTERS = ["run", "letters", "--out", "out"]
 DEFAULT_OBSERVERS = ["--set", "observers={}"]
 NO_OBSERVERS = ["--set", "observers={trace=false, checkpoint=false}"]
-
-
-def timed(*command):
-    """The wall-clock seconds of `python COMMAND`."""
-    shutil.rmtree("out", ignore_errors=True)
-    began = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - began
-
-
-def peak_megabytes(*command):
-    """Of `python COMMAND`. A small process starts it, since a child inherits its parent's peak."""
-    shutil.rmtree("out", ignore_errors=True)
-    script = (
-        "import resource, subprocess, sys;"
-        "subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    peak = int(subprocess.check_output([sys.executable, "-c", script, *command]))
-    return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def best(*commands, rounds=5):
@@ -93,30 +74,54 @@ def observers():
         row(name, without, default, 100 * (default / without - 1))
 
 
-def tracing():
-    table(
-        "Σ at every step", ["Trace (MB)", "Added (s)", "Writing as much and syncing (s)", "Ratio"]
-    )
-    untraced = [*epochs(400), *DEFAULT_OBSERVERS]
-    plain, traced = best(
-        untraced, [*untraced, "--set", "observers.trace.every.covariance=1"], rounds=2
-    )
-    size, block = Path("out/trace.h5").stat().st_size, os.urandom(1 << 23)
-    best(untraced, rounds=1)  # As before the traced run: memory that was just freed writes faster.
-    began = time.perf_counter()
-    with Path("raw").open("wb") as file:
+def plain_write(size):
+    Path("out").mkdir()
+    block, began = os.urandom(1 << 23), time.perf_counter()
+    with Path("out/raw").open("wb") as file:
         for _ in range(size // len(block)):
             file.write(block)
         os.fsync(file.fileno())
-    disk = time.perf_counter() - began
-    row(size / 1e6, traced - plain, disk, (traced - plain) / disk)
+    return time.perf_counter() - began
+
+
+def tracing():
+    columns = ["Depth", "Width", "Memory", "Trace (MB)", "Sent to the disk (MB)", "Added (s)"]
+    table("Σ at every step", [*columns, "A plain write and sync (s)", "Ratio"])
+    for depth, width, count in [(21, 5, 400), (5, 32, 40)]:
+        plain = {"model.depth": depth, "model.width": width, "stop": {"epochs": count}}
+        plain["observers"] = {}
+        traced = plain | {"observers.trace.every.covariance": 1}
+
+        def run(overrides):
+            began = time.perf_counter()
+            hinfsim.run("letters", "out", overrides=overrides)
+            return time.perf_counter() - began
+
+        # A virtual machine gives idle memory back to its host, and is slow to write through it.
+        for memory, pause in {"just used": 0, "idle": 10}.items():
+            rounds = []
+            for _ in range(3):
+                untraced = after_clearing(0, run, plain)
+                sent = psutil.disk_io_counters().write_bytes
+                added = after_clearing(pause, run, traced) - untraced
+                sent = psutil.disk_io_counters().write_bytes - sent
+                size = Path("out/trace.h5").stat().st_size
+                rounds.append((sent / 1e6, added, after_clearing(pause, plain_write, size)))
+            sent, added, disk = map(statistics.median, zip(*rounds, strict=True))
+            row(depth, width, memory, size / 1e6, sent, added, disk, added / disk)
+
+
+def after_clearing(pause, work, argument):
+    shutil.rmtree("out", ignore_errors=True)
+    time.sleep(pause)
+    return work(argument)
 
 
 def memory():
     table("Peak memory, tracing the weights each epoch", ["Epochs", "Trace (MB)", "Peak (MB)"])
     for count in (10_000, 100_000):
         traced = ["--set", 'observers.trace.every={weights="epoch"}']
-        peak = peak_megabytes("-m", "hinfsim", *epochs(count, 5), *traced)
+        _, peak = usage("-m", "hinfsim", *epochs(count, 5), *traced)
         row(count, Path("out/trace.h5").stat().st_size / 1e6, peak)
 
 
@@ -135,7 +140,6 @@ def table1():
 
 if __name__ == "__main__":
     sections = {f.__name__: f for f in (startup, steps, observers, tracing, memory, table1)}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with scratch_folder():
         for name in sys.argv[1:] or sections:
             sections[name]()

@@ -5,8 +5,6 @@
 The yardstick is the learner alone: the same steps, and each epoch's loss, with nothing around them.
 """
 
-import os
-import tempfile
 import time
 from pathlib import Path
 
@@ -18,8 +16,7 @@ import hinfsim
 from hinfsim import Scenario, Span
 from hinfsim.estimators import GaussianRBM, HInfRegressor
 from hinfsim_rbm import GbRbm
-from tests.benchmarks.bench_commands import timed
-from tests.benchmarks.bench_kernel import row, table
+from tests.benchmarks.harness import row, scratch_folder, table, timed
 
 # Rows, columns, the network's width or the RBM's hidden units, and epochs.
 SIZES = {"small": (300, 7, 6, 10), "large": (30_000, 23, 19, 2)}
@@ -84,6 +81,5 @@ def main():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with scratch_folder():
         main()

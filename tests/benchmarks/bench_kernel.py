@@ -21,36 +21,11 @@ from sklearn.neural_network import MLPRegressor
 
 from hinfsim import Span
 from hinfsim_resnet import Adam, GlobalEhf, LocalEhhf, Resnet, Sgd
+from tests.benchmarks.harness import row, seconds, table
 from tests.resnet import reference
 from tests.resnet.helpers import network_like, random_rows, start
 
 ROWS = 26
-
-
-def seconds(*calls, rounds=7, least=0.01):
-    """The best time of each call, taking turns so that all meet the same machine."""
-    repeats, best = [], [np.inf] * len(calls)
-    for call in calls:
-        call()
-        began = time.perf_counter()
-        call()
-        repeats.append(1 + int(least / (time.perf_counter() - began)))
-    for _ in range(rounds):
-        for i, call in enumerate(calls):
-            began = time.process_time()
-            for _ in range(repeats[i]):
-                call()
-            best[i] = min(best[i], (time.process_time() - began) / repeats[i])
-    return best
-
-
-def table(title, columns):
-    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
-
-
-def row(*cells):
-    shown = (f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in cells)
-    print(f"| {' | '.join(shown)} |", flush=True)
 
 
 def problem(learner, inputs, outputs, depth, width, rows=ROWS):
@@ -79,6 +54,7 @@ def decoupled():
     shapes = [(49, 26, depth, 5, 150) for depth in (5, 21, 71, 211)]
     targets = {3: 150, 8: 150, 12: 100, 16: 100, 32: 40, 50: 8, 128: 8}
     shapes += [(10, m, 7, width, target) for width, target in targets.items() for m in (1, 9, 30)]
+    shapes += [(inputs, 1, 5, width, 150) for inputs in (24, 49, 100) for width in (3, 8)]
     for *shape, target in shapes:
         run = problem(LocalEhhf(), *shape)
         plain = reference.LocalFilter(network_like(run.model), run.weights, 32, 0.1, 1 - 32**-2)

@@ -5,13 +5,8 @@ python -m tests.benchmarks.bench_rbm [PYTHON_WITH_LEARNERGY]
 Times on one thread are CPU time, and those on two are wall time.
 """
 
-import json
-import os
 import subprocess
 import sys
-import tempfile
-import time
-import timeit
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +14,7 @@ import threadpoolctl
 import tomli_w
 
 import hinfsim
+from tests.benchmarks.harness import row, scratch_folder, seconds, table, timed, usage
 from tests.rbm import reference
 
 ROWS, VISIBLE, HIDDEN = 5000, 1024, 512
@@ -39,28 +35,24 @@ for _ in range(2):
 """
 
 
-def best(work, repeat=3):
-    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=repeat))
+def best(work, rounds=2):
+    return seconds(work, rounds=rounds)[0]
 
 
-def command_line(case, steps, threads):
-    """The seconds that one case of rbm-paper takes, and its process's peak bytes."""
-    table = hinfsim.check("rbm-paper", overrides={"stop.steps": steps, "threads": threads})
-    table |= table.pop("sweep")["cases"][case]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "case.toml").write_text(tomli_w.dumps(table))
-        command = [sys.executable, "-m", "hinfsim", "run", "case.toml", "--json"]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as child:
-            wall = json.load(child.stdout)["seconds"]
-            usage = os.wait4(child.pid, 0)[2]
-    seconds = wall if threads > 1 else usage.ru_utime + usage.ru_stime
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+def command(case, steps, threads):
+    """The command that runs one case of rbm-paper."""
+    scenario = hinfsim.check("rbm-paper", overrides={"stop.steps": steps, "threads": threads})
+    scenario |= scenario.pop("sweep")["cases"][case]
+    Path("case.toml").write_text(tomli_w.dumps(scenario))
+    return "-m", "hinfsim", "run", "case.toml", "--out", "out"
 
 
-def per_step(case, threads):
-    short, _ = command_line(case, 1, threads)
-    long, peak = command_line(case, 1 + STEPS, threads)
-    return (long - short) / STEPS, peak
+def per_step(case):
+    """A long run less a short one, on one thread and on two, and the long run's peak megabytes."""
+    timed(*command(case, 1, 1))  # Compiles the kernels.
+    (short, _), (long, peak) = (usage(*command(case, steps, 1)) for steps in (1, 1 + STEPS))
+    short_on_two, long_on_two = (timed(*command(case, steps, 2)) for steps in (1, 1 + STEPS))
+    return (long - short) / STEPS, (long_on_two - short_on_two) / STEPS, peak
 
 
 def plain_numpy(rng):
@@ -92,36 +84,35 @@ def products_alone(rng):
 
 def learnergy(python):
     """Its seconds per step as shipped, and without the pseudo-likelihood that it logs."""
-    with tempfile.TemporaryDirectory() as folder:  # It leaves a log file.
-        ran = subprocess.run([python, "-c", LEARNERGY], cwd=folder, capture_output=True, text=True)
-    return [float(line) for line in ran.stdout.splitlines()[-2:]] if ran.returncode == 0 else None
+    printed = subprocess.check_output([python, "-c", LEARNERGY], stderr=subprocess.DEVNULL)
+    return [float(line) for line in printed.splitlines()[-2:]]
 
 
-def main():
-    command_line("recon", 1, 1), command_line("cd", 1, 1)  # Compiles the kernels.
-    # Linux counts this process's peak in a child's, so the children go first.
-    ours = {kind: (*per_step(case, 1), per_step(case, 2)[0]) for kind, case in CASES.items()}
+def main(peer_python):
+    ours = {kind: per_step(case) for kind, case in CASES.items()}
     with threadpoolctl.threadpool_limits(1):
         rng = np.random.default_rng(0)
         plain, products = plain_numpy(rng), products_alone(rng)
-    print(
-        "| learner | ms a step | float64 NumPy, ms | speed-up | products alone, ms "
-        "| time / products | two threads, ms | peak MB |\n|---|--:|--:|--:|--:|--:|--:|--:|"
-    )
-    for kind, (one, peak, two) in ours.items():
-        print(
-            f"| {kind} | {1e3 * one:.0f} | {1e3 * plain[kind]:.0f} | {plain[kind] / one:.1f} "
-            f"| {1e3 * products[kind]:.0f} | {one / products[kind]:.2f} | {1e3 * two:.0f} "
-            f"| {peak / 1e6:.0f} |"
+    columns = ["Learner", "Step", "float64 NumPy", "Ratio", "Products alone", "On two threads"]
+    table("Milliseconds", [*columns, "Peak (MB)"])
+    for kind, (one, two, peak) in ours.items():
+        row(
+            kind,
+            1e3 * one,
+            1e3 * plain[kind],
+            plain[kind] / one,
+            1e3 * products[kind],
+            1e3 * two,
+            peak,
         )
-    peer = learnergy(Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else sys.executable)
-    if peer is None:
-        print("\nlearnergy is not installed there, so it is left out.")
-        return
-    print("\n| learnergy's GaussianRBM | ms a step | speed-up of cd |\n|---|--:|--:|")
-    for name, seconds in zip(("as shipped", "without its pseudo-likelihood"), peer, strict=True):
-        print(f"| {name} | {1e3 * seconds:.0f} | {seconds / ours['cd'][0]:.1f} |")
+    if peer_python:
+        table("learnergy's GaussianRBM", ["Run", "Step (ms)", "Over cd"])
+        names = "as shipped", "without its pseudo-likelihood"
+        for name, step in zip(names, learnergy(peer_python), strict=True):
+            row(name, 1e3 * step, step / ours["cd"][0])
 
 
 if __name__ == "__main__":
-    main()
+    peer_python = Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else None
+    with scratch_folder():
+        main(peer_python)

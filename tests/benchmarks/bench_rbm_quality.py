@@ -11,24 +11,16 @@ import numpy as np
 import hinfsim
 from hinfsim import Span
 from hinfsim_rbm import AuxMl, AuxRecon, Cd, GbRbm, RidgeRecon
+from tests.benchmarks.harness import row, table
 from tests.rbm.support import correlated, laplace_metrics, real_rows, scenario, train
 
 SEEDS = range(10)
 STEPS = 300
 
 
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*names):
-    row(*names)
-    row(*["---"] * len(names))
-
-
 def likelihoods():
     """The gain in test log-likelihood over Normal(0, I): the mean, and the worst seed's."""
-    header("data", "hidden", "cd", "aux-ml", "aux-recon", "full Gaussian")
+    table("Likelihoods", ["data", "hidden", "cd", "aux-ml", "aux-recon", "full Gaussian"])
     for name, hidden in itertools.product(("digits", "patches"), (2, 12, 64, 256)):
         (rows, test), cells = real_rows(name), []
         for kind in Cd, AuxMl, AuxRecon:
@@ -45,7 +37,7 @@ def likelihoods():
 def sizes():
     """The worst final loss over the seeds, on standardised rows, where predicting 0 scores 1."""
     kinds = Cd, AuxMl, AuxRecon, RidgeRecon
-    header("visible", "hidden", *(kind.kind for kind in kinds))
+    table("Sizes", ["visible", "hidden", *(kind.kind for kind in kinds)])
     for visible, hidden in itertools.product((2, 32, 1024), (2, 32, 256)):
         cells = []
         for kind in kinds:
@@ -61,7 +53,7 @@ def sizes():
 
 def ridge():
     """Steps until the loss on the paper's data is below 0.02."""
-    header("seed", "steps", "loss")
+    table("Ridge", ["seed", "steps", "loss"])
     for seed in SEEDS:
         result = hinfsim.run("rbm-ridge", overrides={"seed": seed, "threads": 1})
         row(seed, result.steps, f"{result.loss:.4f}")
@@ -69,7 +61,7 @@ def ridge():
 
 def laplace():
     """Test log-likelihoods, in the order of the training ones."""
-    header("hidden", "best", "the other seeds")
+    table("Laplace", ["hidden", "best", "the other seeds"])
     for hidden in 4, 8:
         runs = sorted(
             (laplace_metrics(s, hidden) for s in SEEDS), key=lambda m: -m["log_likelihood"]
@@ -79,7 +71,6 @@ def laplace():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (likelihoods, sizes, ridge, laplace)}
-    for name in sys.argv[1:] or tables:
-        tables[name]()
-        print()
+    sections = {f.__name__: f for f in (likelihoods, sizes, ridge, laplace)}
+    for name in sys.argv[1:] or sections:
+        sections[name]()

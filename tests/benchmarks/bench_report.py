@@ -1,18 +1,14 @@
 """Peak memory and time of `inspect` and `plot` on 2 GB traces. The target is under 500 MB.
 
-    python tests/benchmarks/bench_report.py [SCRATCH]
+    python -m tests.benchmarks.bench_report
 
-Each trace is written under SCRATCH (by default the temporary folder), and then deleted.
+Each trace is written under the temporary folder (set TMPDIR to move it), and then deleted.
 """
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
-TARGET_MB = 500
+from tests.benchmarks.harness import row, scratch_folder, table, timed, usage
+
 CASES = {
     "l-ehhf, depth 71: Σ and the weights at each step": {
         "model.depth": 71,
@@ -27,34 +23,17 @@ CASES = {
 }
 
 
-def measure(*arguments):
-    """The seconds and peak resident megabytes of one command."""
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "hinfsim", *map(str, arguments)]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        sys.exit(f"{' '.join(command)} failed.")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, peak_bytes / 1e6
-
-
-def main(scratch=None):
-    print(f"| Trace | Size | Command | Time | Peak memory | Under {TARGET_MB} MB |")
-    print("|---|---|---|---|---|---|")
+def main():
+    columns = ["Trace", "Size (GB)", "Command", "Processor seconds", "Peak (MB)"]
+    table("Reading a large trace", columns)
     for title, settings in CASES.items():
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            run = Path(folder, "run")
-            measure(
-                "run", "letters", "--out", run, *(f"--set={k}={v}" for k, v in settings.items())
-            )
-            size = (run / "trace.h5").stat().st_size / 1e9
+        with scratch_folder():
+            options = (f"--set={key}={value}" for key, value in settings.items())
+            timed("-m", "hinfsim", "run", "letters", "--out", "run", *options)
+            size = Path("run/trace.h5").stat().st_size / 1e9
             for command in ("inspect", "plot"):
-                seconds, peak = measure(command, run)
-                cells = f"{seconds:.1f} s | {peak:.0f} MB | {'yes' if peak < TARGET_MB else 'no'}"
-                print(f"| {title} | {size:.2f} GB | `{command}` | {cells} |", flush=True)
+                row(title, size, command, *usage("-m", "hinfsim", command, "run"))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
