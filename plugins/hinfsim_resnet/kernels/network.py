@@ -44,6 +44,20 @@ def sigmoid(s: Vector, slope: float) -> Vector:
     return (even - odd) / fma(power_of_two(shifted), even + odd, even - odd)
 
 
+@stage
+def move_weights(layer: Row, weights: Pointer, work: Pointer, inwards: bool) -> None:
+    """Transpose a group at a time, so that each cache line of a wide layer is visited once."""
+    W, w = scalars(work + layer.W), weights + layer.weights
+    m, stride = layer.fan_in, layer.groups * LANES
+    for first in range(0, layer.neurons, LANES):
+        for j in range(m):
+            for i in range(first, min(first + LANES, layer.neurons)):
+                if inwards:
+                    W[j * stride + i] = w[i * m + j]
+                else:
+                    w[i * m + j] = W[j * stride + i]
+
+
 @routine
 def pack_weights(layers: Table, weights: Pointer, work: Pointer) -> None:
     """Make the workspace ready, up to Σ. Lanes that hold no neuron have zero weights."""
@@ -51,21 +65,13 @@ def pack_weights(layers: Table, weights: Pointer, work: Pointer) -> None:
         work[i] = 0.0
     for layer in layers:
         work[layer.z_in - 1] = 1.0
-        W, w = scalars(work + layer.W), weights + layer.weights
-        m, stride = layer.fan_in, layer.groups * LANES
-        for i in range(layer.neurons):
-            for j in range(m):
-                W[j * stride + i] = w[i * m + j]
+        move_weights(layer, weights, work, True)
 
 
 @routine
 def unpack_weights(layers: Table, weights: Pointer, work: Pointer) -> None:
     for layer in layers:
-        W, w = scalars(work + layer.W), weights + layer.weights
-        m, stride = layer.fan_in, layer.groups * LANES
-        for i in range(layer.neurons):
-            for j in range(m):
-                w[i * m + j] = W[j * stride + i]
+        move_weights(layer, weights, work, False)
 
 
 @stage
