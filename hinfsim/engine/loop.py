@@ -14,7 +14,9 @@ from .components import Span, Watcher
 from .run import Run
 from .threads import numerics
 
-SPAN_SECONDS = 0.1
+# A span costs a few passes over the state, whatever its length, so a large state gets long spans.
+STATE_BYTES_PER_SECOND = 50e6
+LEAST_SPAN_SECONDS, MOST_SPAN_SECONDS = 0.1, 2.0  # An interruption waits for the span's end.
 MAX_SPAN_STEPS = 1 << 18  # Bounds the memory for a span's sample order.
 
 
@@ -51,7 +53,7 @@ def take_spans(run: Run, interrupted: Callable[[], bool]) -> None:
             watcher.observe(run)
     due = [watcher.due(run) for watcher in run.watchers]
 
-    budget = 1
+    budget, seconds = 1, _span_seconds(run)
     while run.status == "running":
         validation = run.next_epoch_step if stop.validation_fraction else None
         begin = run.step
@@ -59,7 +61,7 @@ def take_spans(run: Run, interrupted: Callable[[], bool]) -> None:
         started = time.perf_counter()
         steps, losses = run.take(Span(end - begin, wants_losses, target))
         pace = (run.step - begin) / (time.perf_counter() - started)
-        budget = max(1, min(int(pace * SPAN_SECONDS), MAX_SPAN_STEPS))
+        budget = max(1, min(int(pace * seconds), MAX_SPAN_STEPS))
         if not begin < run.step <= end:
             raise RuntimeError(
                 f"A span from step {begin} to {end} left run.step at {run.step}. A learner's "
@@ -75,6 +77,11 @@ def take_spans(run: Run, interrupted: Callable[[], bool]) -> None:
             if run.status != "diverged" and (run.status != "running" or due[i] == run.step):
                 watcher.observe(run)
                 due[i] = watcher.due(run)
+
+
+def _span_seconds(run: Run) -> float:
+    seconds = sum(array.nbytes for array in run.state.values()) / STATE_BYTES_PER_SECOND
+    return min(max(seconds, LEAST_SPAN_SECONDS), MOST_SPAN_SECONDS)
 
 
 def _judge(run: Run, losses: Array, interrupted: bool) -> None:

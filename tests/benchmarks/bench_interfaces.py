@@ -21,6 +21,7 @@ from tests.benchmarks.harness import row, scratch_folder, table, timed
 # Rows, columns, the network's width or the RBM's hidden units, and epochs.
 SIZES = {"small": (300, 7, 6, 10), "large": (30_000, 23, 19, 2)}
 RBM_SIZES = {"small": (300, 30, 9, 30), "large": (6000, 300, 100, 50)}
+LARGE_SIGMA = (1000, 784, 64, 1)  # 160 MB, so what a span costs beyond its steps shows.
 TRIALS = 4
 
 
@@ -75,6 +76,7 @@ def main():
             row(learner.kind, size, *(1e3 * t for t in (alone, *others)))
             if size == "large":
                 gaps += [(others[i] / alone, learner.kind, interfaces[i]) for i in (0, 1)]
+    row("l-ehhf", "large Σ", *(1e3 * t for t in measure("l-ehhf", False, *LARGE_SIGMA)))
     table("The largest gaps on large inputs, in a warm process", ["Learner", "Interface", "Ratio"])
     for ratio, *names in sorted(gaps, reverse=True)[:5]:
         row(*names, ratio)

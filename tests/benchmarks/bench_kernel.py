@@ -50,7 +50,8 @@ def stepper(run, steps, wants_losses=False):
 
 def decoupled():
     columns = ["Inputs", "Outputs", "Depth", "Width", "Σ (kB)", "NumPy (µs)", "Kernel (µs)"]
-    table("An l-EHHF step, with the guard and each epoch's loss", [*columns, "Ratio", "Target"])
+    columns += ["Ratio", "Target", "Times one pass over Σ"]
+    table("An l-EHHF step, with the guard and each epoch's loss", columns)
     shapes = [(49, 26, depth, 5, 150) for depth in (5, 21, 71, 211)]
     targets = {3: 150, 8: 150, 12: 100, 16: 100, 32: 40, 50: 8, 128: 8}
     shapes += [(10, m, 7, width, target) for width, target in targets.items() for m in (1, 9, 30)]
@@ -60,9 +61,11 @@ def decoupled():
         plain = reference.LocalFilter(network_like(run.model), run.weights, 32, 0.1, 1 - 32**-2)
         x, y = run.sample()
         steps = ROWS * (40 if shape[-1] <= 32 else 4)
-        slow, fast = seconds(partial(plain.step, x, y), stepper(run, steps, True), rounds=4)
-        size = run.state["covariance"].nbytes / 1000
-        row(*shape, size, 1e6 * slow, 1e6 * fast / steps, slow * steps / fast, target)
+        sigma = run.state["covariance"].copy()
+        one_pass = partial(np.multiply, sigma, 1.0, out=sigma)  # The least that a step must do.
+        calls = partial(plain.step, x, y), stepper(run, steps, True), one_pass
+        slow, fast, floor = np.divide(seconds(*calls, rounds=4), [1, steps, 1]).tolist()
+        row(*shape, sigma.nbytes / 1000, 1e6 * slow, 1e6 * fast, slow / fast, target, fast / floor)
 
 
 def blas_calls(n, outputs):

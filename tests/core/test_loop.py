@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import attrs
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hinfsim
 from hinfsim import Arrays, Scenario, Span, Stop
+from hinfsim.engine import loop
 from tests.support import assert_same_run, cli, toy, toy_file
 from tests.toys import Line, Noisy, Plane
 
@@ -31,6 +33,26 @@ def test_the_loop_equals_a_plain_one():
     assert_array_equal(result.weights, run.weights)
     assert_array_equal(result.trace["loss"]["value"], losses)
     assert (result.status, result.steps, result.loss) == ("finished", 300, losses[-1])
+
+
+@pytest.mark.parametrize(("megabytes", "steps"), [(0, 6), (25, 32), (150, 128)])
+def test_spans_lengthen_with_the_state_up_to_two_seconds(megabytes, steps, monkeypatch):
+    spans = []
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: sum(spans) / 64))
+
+    class Laden(hinfsim.Learner):
+        def initial_state(self, run):
+            return {"load": np.zeros(125_000 * megabytes)}
+
+        def update(self, run):
+            pass
+
+        def advance(self, run, span):
+            spans.append(span.steps)
+            return super().advance(run, span)
+
+    hinfsim.run(scenario(learner=Laden()))
+    assert max(spans) == steps
 
 
 def test_observing_changes_no_bit():
