@@ -35,8 +35,8 @@ def random_rows(rng, rows, inputs, outputs):
     return rng.normal(size=(rows, inputs)), rng.random((rows, outputs))
 
 
-def random_problem(seed, rows=7, sizes=(1, 2, 5, 7, 8, 9, 16, 17, 33)):
-    """A network and rows, with sizes below, at and above the vector widths."""
+def random_problem(seed, rows=7, sizes=(1, 2, 5, 7, 8, 9, 16, 17, 33, 60)):
+    """A network and rows, with sizes below, at and above the vector widths. 60 pads W."""
     rng = np.random.default_rng(seed)
     inputs, width, outputs = rng.choice(sizes, 3)
     model = Resnet(

@@ -145,10 +145,10 @@ def update(
 ) -> None:
     """w += g psi (eq. 42), and leave the update of Σ (eq. 40) in waiting."""
     block, psi, p, _ = parts_of(layer, group, work)
-    W, groups = work + layer.W + group, layer.groups
+    W, stride = work + layer.W + group, layer.w_length
     for j in range(layer.fan_in):
         p[j] = psi_j = psi[j]
-        W[j * groups] = fma(g, psi_j, W[j * groups])
+        W[j * stride] = fma(g, psi_j, W[j * stride])
     block[K] = growth * c * beta / fma(c * beta, block[ALPHA], r)
 
 

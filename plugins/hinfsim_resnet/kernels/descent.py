@@ -48,18 +48,18 @@ def backpropagate_error(layers: Table, work: Pointer, mirror: Pointer) -> None:
     for n in range(len(layers) - 1, -1, -1):
         layer = layers[n]
         x, delta, groups = input_of(layer, work), mirror + layer.z, layer.groups
-        gradient = mirror + layer.W
+        gradient, stride = mirror + layer.W, layer.w_length
         for group in range(groups):
             part = delta[group]
             for j in range(layer.fan_in):
-                gradient[j * groups + group] = part * x[j]
+                gradient[j * stride + group] = part * x[j]
         if n == 0:
             break
-        below, W = layers[n - 1], work + layer.W + layer.bias * groups
+        below, W = layers[n - 1], work + layer.W + layer.bias * stride
         for j in range(layer.inputs):
             part = filled(work, 0.0)
             for group in range(groups):
-                part = fma(W[j * groups + group], delta[group], part)
+                part = fma(W[j * stride + group], delta[group], part)
             scalars(mirror + below.z)[j] = total(part)
         for group in range(below.groups):
             part, z = mirror[below.z + group], work[below.z + group]
@@ -91,7 +91,7 @@ def learn(
     pack_weights(layers, scalars(first_moment), m)
     if rule.adaptive:
         pack_weights(layers, scalars(second_moment), v)
-    for i in range(W):
+    for i in range(end):
         mirror[i] = 0.0
     done = scored = ZERO
     while done < len(course.rows):

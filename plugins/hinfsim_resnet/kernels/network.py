@@ -48,7 +48,7 @@ def sigmoid(s: Vector, slope: float) -> Vector:
 def move_weights(layer: Row, weights: Pointer, work: Pointer, inwards: bool) -> None:
     """Transpose a group at a time, so that each cache line of a wide layer is visited once."""
     W, w = scalars(work + layer.W), weights + layer.weights
-    m, stride = layer.fan_in, layer.groups * LANES
+    m, stride = layer.fan_in, layer.w_length * LANES
     for first in range(0, layer.neurons, LANES):
         for j in range(m):
             for i in range(first, min(first + LANES, layer.neurons)):
@@ -88,11 +88,11 @@ def forward(layers: Table, x: Pointer, work: Pointer) -> None:
         z[j // LANES] = load_first(lanes(x + j), inputs - j)
     for n in range(len(layers)):
         layer = layers[n]
-        x, W, z, groups = input_of(layer, work), work + layer.W, work + layer.z, layer.groups
-        for group in range(groups):
+        x, W, z, stride = input_of(layer, work), work + layer.W, work + layer.z, layer.w_length
+        for group in range(layer.groups):
             s = work[layers[n - 1].z_in + group] if layer.residual else filled(work, 0.0)
             for j in range(layer.fan_in):
-                s = fma(W[j * groups + group], x[j], s)
+                s = fma(W[j * stride + group], x[j], s)
             z[group] = sigmoid(s, layer.slope) if layer.sigmoid else s
 
 
@@ -149,18 +149,18 @@ def backpropagate(
     connection is what is there already.
     """
     layer, above = layers[n], layers[n + 1]
-    z, groups = scalars(work + layer.z), above.groups
-    W = work + above.W + above.bias * groups
+    z, stride = scalars(work + layer.z), above.w_length
+    W = work + above.W + above.bias * stride
     is_last_hidden = n + 2 == len(layers)
     skip = not is_last_hidden and layers[n + 2].residual != 0
     for i in range(layer.neurons):
         derivative = layer.slope * z[i] * (1.0 - z[i]) if layer.sigmoid else 1.0
         if is_last_hidden:  # The U above is diagonal.
             diagonal, u = diagonal_of(above, work), lanes(U + i * length)
-            for o in range(groups):
-                u[o] = diagonal[o] * W[i * groups + o] * derivative
+            for o in range(above.groups):
+                u[o] = diagonal[o] * W[i * stride + o] * derivative
         else:
-            w = scalars(W + i * groups)
+            w = scalars(W + i * stride)
             for o in range(length):
                 part = U[i * length + o] if skip else filled(U, 0.0)
                 for j in range(above.neurons):

@@ -36,8 +36,8 @@ ROW = np.dtype(
     + [(name, np.int64) for name in ["first_neuron", "weights", "covariance"]]
     # Places in the workspace, in vectors. `z_in` and `z` are z[n] and z[n+1].
     + [(name, np.int64) for name in ["z_in", "z", "e", "U", "W", "sigma"]]
-    # Vectors per column of U, and per group of Σ.
-    + [(name, np.int64) for name in ["u_length", "sigma_length"]]
+    # Vectors per column of U, per input of W, and per group of Σ.
+    + [(name, np.int64) for name in ["u_length", "w_length", "sigma_length"]]
 )
 
 
@@ -109,13 +109,15 @@ def plan(layers: Sequence[Layer]) -> Plan:
     table["weights"] = _starts(0, neurons * fan_in)[:-1]
     table["covariance"] = _starts(0, neurons * table["triangle"])[:-1]
     u_length = table["u_length"] = 1 if outputs <= LANES else -(-outputs // WIDE) * WIDE // LANES
+    # At widths such as 128 or 512, a group's weights would else all compete for a few cache sets.
+    w_length = table["w_length"] = groups + (groups % 8 == 0)
     table["sigma_length"] = 2 + 2 * fan_in + table["triangle"]
 
     z = _starts(1, 1 + np.append(-(-inputs // LANES), groups))
     table["z_in"], table["z"], table["e"] = z[:-2], z[1:-1], z[-1]
     u_size = u_length * neurons[:-1].max(initial=0)
     table["U"] = z[-1] + 2 * u_length + np.arange(len(layers)) % 2 * u_size
-    W = _starts(z[-1] + 2 * u_length + 2 * u_size, groups * fan_in)
+    W = _starts(z[-1] + 2 * u_length + 2 * u_size, w_length * fan_in)
     sigma = _starts(W[-1], groups * table["sigma_length"])
     table["W"], table["sigma"] = W[:-1], sigma[:-1]
 
