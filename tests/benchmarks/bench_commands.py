@@ -40,10 +40,11 @@ def epochs(count, depth=21):
 
 
 def transcription_step(depth):
+    """The mean of two seconds. A command cannot pick the machine's best moment, so nor may this."""
     run = problem(LocalEhhf(), 49, 26, depth, 5)
     plain = reference.LocalFilter(network_like(run.model), run.weights, 32, 0.1, 1 - 32**-2)
     with threadpoolctl.threadpool_limits(1):
-        return seconds(partial(plain.step, *run.sample()), least=0.05)[0]
+        return seconds(partial(plain.step, *run.sample()), rounds=1, least=2)[0]
 
 
 def startup():
@@ -60,11 +61,12 @@ def steps():
     columns = ["Depth", "NumPy (µs)", "hinfsim run (µs)", "Ratio"]
     table("An l-EHHF step: a long command less a short one, with the default observers", columns)
     for depth, count in [(5, 40_000), (21, 20_000), (71, 8000)]:
-        short, long = best(
-            *([*epochs(n, depth), *DEFAULT_OBSERVERS] for n in (1, count + 1)), rounds=3
-        )
-        step, plain = (long - short) / (26 * count), transcription_step(depth)
-        row(depth, 1e6 * plain, 1e6 * step, plain / step)
+        commands, rounds = [[*epochs(n, depth), *DEFAULT_OBSERVERS] for n in (1, count + 1)], []
+        for _ in range(7):
+            short, long = best(*commands, rounds=1)
+            step, plain = (long - short) / (26 * count), transcription_step(depth)
+            rounds.append((1e6 * plain, 1e6 * step, plain / step))
+        row(depth, *map(statistics.median, zip(*rounds, strict=True)))
 
 
 def observers():
