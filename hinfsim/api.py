@@ -20,7 +20,7 @@ from .sweeps.grid import sparse_table
 from .sweeps.plan import Plan
 from .sweeps.result import SweepResult
 
-Source = str | Path | Mapping[str, Any] | Scenario
+type Source = str | Path | Mapping[str, Any] | Scenario
 
 
 def run(

@@ -216,7 +216,7 @@ class _Course:
     @classmethod
     def taken(
         cls, scenario: Scenario, lengths: Iterable[float] = (math.inf,), wants_losses: bool = False
-    ) -> "_Course":
+    ) -> _Course:
         """The whole run, in spans whose lengths go round `lengths`."""
         course, cycle = cls(start(scenario)), itertools.cycle(lengths)
         while course.remaining:

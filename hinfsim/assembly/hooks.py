@@ -23,20 +23,20 @@ class Drawing:
 
     name: str
     caption: str
-    figure: "Figure"
+    figure: Figure
 
 
-Painter = Callable[["Result"], Iterable[Drawing]]
+type Painter = Callable[[Result], Iterable[Drawing]]
 
 
 @_hookspec
-def hinfsim_components() -> "Iterable[type[Component]]":
+def hinfsim_components() -> Iterable[type[Component]]:
     """Datasets, models, learners and observers, for scenarios to name by their kind."""
     return ()
 
 
 @_hookspec
-def hinfsim_commands() -> "Iterable[click.Command]":
+def hinfsim_commands() -> Iterable[click.Command]:
     """Subcommands of `hinfsim`."""
     return ()
 

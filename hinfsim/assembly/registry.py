@@ -51,7 +51,7 @@ class Registry:
         self.problems: list[Problem] = []
 
     @classmethod
-    def discover(cls) -> "Registry":
+    def discover(cls) -> Registry:
         """Load each entry point on its own. hinfsim's come first, so that none can be replaced."""
         registry = cls()
         registry._add(Arrays, "hinfsim")
@@ -87,7 +87,7 @@ class Registry:
         for painters in manager.hook.hinfsim_figures():
             self.painters += painters
 
-    def extended(self, classes: Iterable[type] = (), files: Iterable[Path] = ()) -> "Registry":
+    def extended(self, classes: Iterable[type] = (), files: Iterable[Path] = ()) -> Registry:
         """A copy that also has these classes, and the components that these files define."""
         registry = copy.copy(self)
         registry.components, registry.packages = dict(self.components), dict(self.packages)
@@ -138,7 +138,11 @@ def _require_usable(cls: Any) -> None:
         raise InputError(f"{cls!r} is not a subclass of Dataset, Model, Learner or Observer.")
     if inspect.isabstract(cls):
         raise InputError(f"{cls.__name__} must define {', '.join(cls.__abstractmethods__)}.")
-    if inspect.get_annotations(cls) and "__attrs_attrs__" not in vars(cls):
+    try:
+        annotations = inspect.get_annotations(cls, eval_str=True)
+    except NameError as error:  # Python evaluates annotations only when they are asked for.
+        raise InputError(f"An annotation of {cls.__name__} fails: {error}.") from None
+    if annotations and "__attrs_attrs__" not in vars(cls):
         raise InputError(f"{cls.__name__} needs the decorator @attrs.frozen(kw_only=True).")
     for field in attrs.fields(cls):
         if field.name in ("kind", "role", "requires", "threads", "default"):

@@ -57,7 +57,7 @@ class Scenario:
         object.__setattr__(self, "observers", tuple(observers))
 
     @classmethod
-    def from_table(cls, table: Table, registry: Registry) -> "Scenario":
+    def from_table(cls, table: Table, registry: Registry) -> Scenario:
         document.require_known_format(table)
         for key in table:
             if key not in _KEYS:

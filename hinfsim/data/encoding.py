@@ -17,8 +17,8 @@ from ..support.errors import InputError, suggest
 from ..support.limits import require_memory
 from ..support.settings import Table, spell
 
-Array = NDArray[Any]
-Label = str | int | float | bool
+type Array = NDArray[Any]
+type Label = str | int | float | bool
 
 
 @attrs.frozen
@@ -230,7 +230,9 @@ def _describe(name: str, parts: Sequence[Array], labels: bool) -> Column:
         return Column(name)
 
     def is_usable(cell: Any) -> bool:
-        return isinstance(cell, str) if is_text else isinstance(cell, Label) and np.isfinite(cell)
+        if is_text:
+            return isinstance(cell, str)
+        return isinstance(cell, int | float) and np.isfinite(cell)
 
     if not all(map(is_usable, distinct)):
         row = next(row for row, cell in enumerate(cells) if not is_usable(cell))

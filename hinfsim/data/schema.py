@@ -21,7 +21,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, rows: slice | Array) -> "Rows":
+    def __getitem__(self, rows: slice | Array) -> Rows:
         return Rows(self.inputs[rows], self.targets[rows])
 
 

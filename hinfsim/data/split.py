@@ -79,7 +79,7 @@ class Data:
             targets=self.schema.targets.fitted(self.train.targets),
         )
 
-    def recoded(self, schema: Schema) -> "Data":
+    def recoded(self, schema: Schema) -> Data:
         """The same rows under another run's schema, with columns and labels matched by name."""
         own = self.schema
         if own.lags != schema.lags:
@@ -91,7 +91,7 @@ class Data:
 
         return self.transformed(schema, recode)
 
-    def transformed(self, schema: Schema, transform: Callable[[Rows], Rows]) -> "Data":
+    def transformed(self, schema: Schema, transform: Callable[[Rows], Rows]) -> Data:
         return Data(schema=schema, **{name: transform(rows) for name, rows in self.parts().items()})
 
     def parts(self) -> dict[str, Rows]:

@@ -3,6 +3,8 @@
 A component is a frozen attrs class that holds settings only. All that changes lives on the `Run`.
 """
 
+from __future__ import annotations  # So that `inspect.signature` needs no type-only import.
+
 import abc
 import math
 import re
@@ -121,12 +123,12 @@ class Model(Component):
         """What `hinfsim predict` writes: columns in the user's units and labels."""
         return evaluation.outputs(self, weights, rows, mode)
 
-    def evaluate(self, run: "Run") -> evaluation.Evaluation:
+    def evaluate(self, run: Run) -> evaluation.Evaluation:
         """Metrics, and the arrays that figures need. Called once, when a run ends."""
         predicts = type(self).predict is not Model.predict and self.schema.output_size
         return evaluation.supervised(run) if predicts else evaluation.Evaluation()
 
-    def probes(self, run: "Run") -> Iterable[Probe]:
+    def probes(self, run: Run) -> Iterable[Probe]:
         """Probes beyond `loss`. One named `weights` replaces the flat vector."""
         return ()
 
@@ -155,24 +157,24 @@ class Learner(Component):
         """How many of the training rows one step takes."""
         return 1
 
-    def initial_state(self, run: "Run") -> Mapping[str, Any]:
+    def initial_state(self, run: Run) -> Mapping[str, Any]:
         """Named arrays of fixed shape. They are saved, restored and traceable as `run.state`.
 
         One named "estimate" replaces the weights in predictions and metrics.
         """
         return {}
 
-    def inherit(self, run: "Run", earlier: Mapping[str, Array]) -> None:
+    def inherit(self, run: Run, earlier: Mapping[str, Array]) -> None:
         """Take over, for `start_from`, what a learner of this kind kept beside the weights."""
         for name, array in earlier.items():
             if name in run.state and array.shape == run.state[name].shape:
                 run.state[name] = array
 
     @abc.abstractmethod
-    def update(self, run: "Run") -> None:
+    def update(self, run: Run) -> None:
         """Take one step, changing `run.weights` and `run.state`. The core counts it."""
 
-    def advance(self, run: "Run", span: Span) -> Sequence[float] | Array:
+    def advance(self, run: Run, span: Span) -> Sequence[float] | Array:
         """Take a span's steps, add them to `run.step`, and return any epoch losses asked for.
 
         Override it for speed only: how steps are cut into spans must not change a bit.
@@ -187,12 +189,12 @@ class Learner(Component):
                     break
         return losses
 
-    def probes(self, run: "Run") -> Iterable[Probe]:
+    def probes(self, run: Run) -> Iterable[Probe]:
         """Derived quantities to trace. One named like a state array replaces that array's probe."""
         return ()
 
     @classmethod
-    def health(cls, result: "Result") -> Mapping[str, float]:
+    def health(cls, result: Result) -> Mapping[str, float]:
         """Numbers that tell whether a stored state is sound, for `hinfsim inspect`."""
         return {}
 
@@ -206,20 +208,20 @@ class Watcher:
         """Whether `after_span` needs the loss of every epoch."""
         return False
 
-    def due(self, run: "Run") -> int | None:
+    def due(self, run: Run) -> int | None:
         """The next step, after this one, at which to `observe`. The default is each epoch's end."""
         return run.next_epoch_step
 
-    def observe(self, run: "Run") -> None:
+    def observe(self, run: Run) -> None:
         """Called at step 0, at each due step, and at the last step."""
 
-    def after_span(self, run: "Run", steps: Array, losses: Array) -> None:
+    def after_span(self, run: Run, steps: Array, losses: Array) -> None:
         """Called about ten times a second, with the span's epoch losses if they were computed."""
 
     def flush(self) -> None:
         """Make all that was observed durable. Called before each checkpoint."""
 
-    def close(self, run: "Run") -> None:
+    def close(self, run: Run) -> None:
         """Called once, when `run.status` says how the run ended."""
 
 
@@ -230,15 +232,15 @@ class Observer(Component, Watcher):
     role: ClassVar[str] = "observer"
     default: ClassVar[bool] = False  # Whether every scenario has it unless switched off.
 
-    def prepare(self, run: "Run") -> Self:
+    def prepare(self, run: Run) -> Self:
         """Refuse what cannot work, and fill in settings. Nothing may be written yet."""
         return self
 
-    def size(self, run: "Run") -> float:
+    def size(self, run: Run) -> float:
         """The bytes that it will have stored if the run goes to its limit."""
         return 0
 
-    def open(self, run: "Run") -> Watcher:
+    def open(self, run: Run) -> Watcher:
         """Begin to watch. If `run.resumed`, forget anything recorded after `run.step`."""
         return self
 
@@ -253,5 +255,5 @@ class Checkpointer(Observer):
 
     @classmethod
     @abc.abstractmethod
-    def restore(cls, folder: Path) -> "Snapshot | None":
+    def restore(cls, folder: Path) -> Snapshot | None:
         """The latest sound snapshot in a run folder; None if it never stored one."""

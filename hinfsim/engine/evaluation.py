@@ -24,7 +24,7 @@ class Evaluation:
     exhibits: dict[str, Array] = attrs.Factory(dict)
 
 
-def supervised(run: "Run") -> Evaluation:
+def supervised(run: Run) -> Evaluation:
     """`rmse`, `accuracy` and `free_run_rmse`, where they apply, for each part of the data.
 
     The exhibits are `targets`, `predictions` and `free_run` (the values of at most
@@ -40,7 +40,7 @@ def supervised(run: "Run") -> Evaluation:
     return whole
 
 
-def _evaluate(model: "Model", weights: Array, rows: Rows) -> Evaluation:
+def _evaluate(model: Model, weights: Array, rows: Rows) -> Evaluation:
     encoding = model.schema.targets
     truth = encoding.decode(rows.targets)
     predicted = encoding.decode(model.predict(weights, rows.inputs))
@@ -72,7 +72,7 @@ def _confusion(encoding: Encoding, truth: Array, predicted: Array) -> Array:
     return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
 
 
-def free_run(model: "Model", weights: Array, inputs: Array) -> Array:
+def free_run(model: Model, weights: Array, inputs: Array) -> Array:
     """Simulate a series. Only the first row's lagged targets come from the record."""
     schema = model.schema
     fed_back = schema.lags.targets * schema.output_size if schema.lags else 0
@@ -85,7 +85,7 @@ def free_run(model: "Model", weights: Array, inputs: Array) -> Array:
     return simulated
 
 
-def outputs(model: "Model", weights: Array, rows: Rows, mode: str | None) -> dict[str, Array]:
+def outputs(model: Model, weights: Array, rows: Rows, mode: str | None) -> dict[str, Array]:
     """The targets as predicted; or each class's `probabilities`; or a series' `simulation`."""
     encoding = model.schema.targets
     modes = ["prediction"]

@@ -1,10 +1,12 @@
 """The run: all that changes while a learner learns."""
 
+from __future__ import annotations  # So that `inspect.signature` needs no type-only import.
+
 import functools
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +23,6 @@ from .stop import estimate, validation_loss
 if TYPE_CHECKING:
     from ..assembly.scenario import Scenario
 
-Cached = TypeVar("Cached")
 
 RUIN_FACTOR = 100  # Times the untrained loss.
 
@@ -29,7 +30,7 @@ RUIN_FACTOR = 100  # Times the untrained loss.
 class Run:
     """A scenario under way. `hinfsim.start` makes one."""
 
-    def __init__(self, scenario: "Scenario", data: Data, folder: Path | None) -> None:
+    def __init__(self, scenario: Scenario, data: Data, folder: Path | None) -> None:
         self.scenario = scenario
         self.model: Any = scenario.model  # Whatever class the learner `requires`.
         self.learner: Learner = scenario.learner
@@ -95,7 +96,7 @@ class Run:
         """The row that each of the next steps takes, for a learner that takes one a step."""
         return self._order.stretch(self.step - self.first_step, steps)
 
-    def cached(self, key: Any, make: Callable[[], Cached]) -> Cached:
+    def cached[Cached](self, key: Any, make: Callable[[], Cached]) -> Cached:
         """Work space, or something derived from the rows. It is not saved, so it is not state."""
         if key not in self._cache:
             self._cache[key] = make()

@@ -1,5 +1,7 @@
 """When a run ends: a limit, a loss target, and early stopping."""
 
+from __future__ import annotations  # So that `inspect.signature` needs no type-only import.
+
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -43,12 +45,12 @@ class Stop:
         by_epochs = None if self.epochs is None else self.epochs * steps_per_epoch
         return min(limit for limit in (self.steps, by_epochs) if limit is not None)
 
-    def initial_state(self, run: "Run") -> dict[str, Any]:
+    def initial_state(self, run: Run) -> dict[str, Any]:
         if not self.validation_fraction:
             return {}
         return dict(zip(_STATE, (run.weights, 0.0, 0), strict=True))
 
-    def keep_best(self, run: "Run") -> None:
+    def keep_best(self, run: Run) -> None:
         """At the end of an epoch, remember the weights if they validate better than any before."""
         if not self.validation_fraction or run.step_in_epoch:
             return
@@ -58,7 +60,7 @@ class Stop:
             state["best_validation_loss"] = loss
             state["best_step"] = run.step
 
-    def verdict(self, run: "Run") -> tuple[str, str] | None:
+    def verdict(self, run: Run) -> tuple[str, str] | None:
         """The status and its reason, if the run ends at this step."""
         if run.step and not run.step_in_epoch:
             if self.loss is not None and run.settled_loss() <= self.loss:
@@ -69,7 +71,7 @@ class Stop:
         return ("finished", "the limit was reached") if run.step >= run.last_step else None
 
 
-def validation_loss(run: "Run") -> float:
+def validation_loss(run: Run) -> float:
     """The model's loss on the validation rows; for a series, that of a free run."""
     rows, weights = run.data.parts()["validation"], run.state.get("estimate", run.weights)
     if run.data.schema.lags:

@@ -2,14 +2,13 @@
 
 import contextlib
 import functools
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import threadpoolctl
-
-from ..support.limits import available_cores
 
 
 @contextlib.contextmanager
@@ -22,7 +21,7 @@ def numerics(threads: int | None) -> Iterator[None]:
 def default_threads() -> int:
     """All cores, unless the caller has limited BLAS, as a job script or a grid search does."""
     pools = _thread_pools(len(sys.modules)).lib_controllers
-    return min([available_cores(), *(pool.num_threads for pool in pools)])
+    return min([os.process_cpu_count() or 1, *(pool.num_threads for pool in pools)])
 
 
 @functools.lru_cache(maxsize=1)

@@ -37,7 +37,7 @@ class Result:
     _trust: bool = True
 
     @classmethod
-    def read(cls, path: Path, registry: Registry, *, trust: bool) -> "Result":
+    def read(cls, path: Path, registry: Registry, *, trust: bool) -> Result:
         summary, checkpoint = folder.read_summary(path), restore(path, registry)
         with document.located(path / "scenario.toml"):
             settings = document.read_as_written(path / "scenario.toml")

@@ -4,9 +4,7 @@ import contextlib
 import signal
 import threading
 from collections.abc import Iterator
-from typing import Any, TypeVar
-
-Outcome = TypeVar("Outcome")
+from typing import Any
 
 
 class Interrupted(KeyboardInterrupt):
@@ -27,7 +25,7 @@ class Signals:
     def __call__(self) -> bool:
         return bool(self.received)
 
-    def release(self, result: Outcome) -> Outcome:
+    def release[Outcome](self, result: Outcome) -> Outcome:
         """The result of the work, or the interruption that was held back until it was saved."""
         if self.received:
             raise Interrupted(self.received, result)

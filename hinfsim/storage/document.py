@@ -25,7 +25,7 @@ _SLIPS = {
     r"^[^=\[]*$": "Lines must be key = value. Data goes in a file that dataset.path names.",
 }
 
-Key = tuple[str, ...]
+type Key = tuple[str, ...]
 
 
 def bundled() -> dict[str, Path]:

@@ -83,9 +83,9 @@ def read_summary(folder: Path) -> Table:
         if any(type(stored.get(key, value)) is not type(value) for key, value in summary.items()):
             raise TypeError
         summary.update(stored)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         pass
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         summary.update(status="interrupted", reason="summary.json is damaged; resume rewrites it")
     summary.setdefault("loss", None)
     require_format(summary["format"], SUMMARY_FORMAT, path)

@@ -2,9 +2,6 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import TypeVar
-
-Returned = TypeVar("Returned")
 
 
 class InputError(ValueError):
@@ -33,7 +30,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(shown)}{more}." if shown else "There are none."
 
 
-def returned(value: Returned, expected: type, owner: object, method: str) -> Returned:
+def returned[Returned](value: Returned, expected: type, owner: object, method: str) -> Returned:
     """What a plugin's method returned, which is None if its author forgot to."""
     if not isinstance(value, expected):
         found = type(value).__name__ if value is not None else None

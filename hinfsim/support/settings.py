@@ -9,15 +9,14 @@ import types
 import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import attrs
 import numpy as np
 
 from .errors import SettingError, suggest
 
-Table = dict[str, Any]
-Settings = TypeVar("Settings")
+type Table = dict[str, Any]
 
 _BOUNDS = {
     "above": operator.gt,
@@ -46,9 +45,9 @@ def setting(
     """Declare a field of a component, which becomes a key of its table in a scenario.
 
     The annotation may be `bool`, `int`, `float`, `str`, `Path`, a `Literal`, `tuple[T, ...]`,
-    `dict[str, T]`, another attrs class, or a union of these. The bounds apply to each number in
-    the value, and infinity is allowed only where a bound is `at_most=math.inf`. A default of
-    `None` means that the component chooses.
+    `dict[str, T]`, another attrs class, or a union or alias of these. The bounds apply to each
+    number in the value, and infinity is allowed only where a bound is `at_most=math.inf`. A default
+    of `None` means that the component chooses.
     """
     limits = zip(_BOUNDS, (above, at_least, below, at_most), strict=True)
     return attrs.field(
@@ -62,12 +61,12 @@ def setting(
     )
 
 
-def settings_of(cls: type) -> "list[attrs.Attribute[Any]]":
+def settings_of(cls: type) -> list[attrs.Attribute[Any]]:
     """The fields that a scenario may set."""
     return [field for field in attrs.fields(cls) if field.metadata.get("setting", field.init)]
 
 
-def allowed(cls: type, field: "attrs.Attribute[Any]") -> str:
+def allowed(cls: type, field: attrs.Attribute[Any]) -> str:
     """What a setting accepts, in words."""
     bounds = field.metadata.get("bounds", {})
     limits = " and ".join(f"{word} {x:.15g}" for word, x in bounds.items() if x != np.inf)
@@ -75,7 +74,7 @@ def allowed(cls: type, field: "attrs.Attribute[Any]") -> str:
     return noun + (", or inf" if bounds.get("at most") == np.inf else "")
 
 
-def from_table(cls: type[Settings], table: Mapping[str, Any], owner: str) -> Settings:
+def from_table[Settings](cls: type[Settings], table: Mapping[str, Any], owner: str) -> Settings:
     """Build `cls` from a table of a scenario, refusing unknown and missing keys."""
     fields = {field.name: field for field in settings_of(cls)}
     for key in table:
@@ -131,7 +130,7 @@ class _MismatchError(Exception):
     pass
 
 
-def _conform_field(value: Any, cls: type, field: "attrs.Attribute[Any]") -> Any:
+def _conform_field(value: Any, cls: type, field: attrs.Attribute[Any]) -> Any:
     if value is field.default:
         return value
     try:
@@ -144,10 +143,12 @@ def _conform_field(value: Any, cls: type, field: "attrs.Attribute[Any]") -> Any:
 
 def _conform(value: Any, annotation: Any, bounds: Mapping[str, float]) -> Any:
     """`value` as the annotated type. Nothing is coerced that could change its meaning."""
+    if isinstance(annotation, typing.TypeAliasType):
+        return _conform(value, annotation.__value__, bounds)
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if isinstance(value, np.generic):
         value = value.item()
-    if origin in (typing.Union, types.UnionType):
+    if origin is typing.Union:
         for option in arguments:
             with contextlib.suppress(_MismatchError):
                 return _conform(value, option, bounds)
@@ -189,8 +190,10 @@ def _conform_number(value: Any, annotation: type, bounds: Mapping[str, float]) -
 
 
 def _describe(annotation: Any, limits: str) -> str:
+    if isinstance(annotation, typing.TypeAliasType):
+        return _describe(annotation.__value__, limits)
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin in (typing.Union, types.UnionType):
+    if origin is typing.Union:
         options = [option for option in arguments if option is not types.NoneType]
         return ", or ".join(_describe(option, limits) for option in options)
     if origin is Literal:

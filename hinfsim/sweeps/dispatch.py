@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent import futures
@@ -15,7 +16,6 @@ from ..assembly.registry import Registry, installed
 from ..running.continuation import has_ended
 from ..storage import document, folder
 from ..storage.files import claimed, replacing
-from ..support.limits import available_cores
 from ..support.settings import Table
 from .grid import Sweep
 from .jobs import STOP_FILE, Job, WarmUp
@@ -68,9 +68,10 @@ class Dispatcher:
         if self.scheduler:
             return ClusterWorkers(self.scheduler)
         threads = max(scenario.threads or 1 for scenario in plan.scenarios)
-        return LocalWorkers(self.workers or max(1, available_cores() // threads), threads)
+        cores = os.process_cpu_count() or 1
+        return LocalWorkers(self.workers or max(1, cores // threads), threads)
 
-    def _complete(self, ledger: "_Ledger", workers: Workers) -> SweepResult:
+    def _complete(self, ledger: _Ledger, workers: Workers) -> SweepResult:
         jobs = list(ledger.unfinished(self.classes))
         remaining = len(jobs)
 

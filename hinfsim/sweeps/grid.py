@@ -59,7 +59,7 @@ class Sweep:
             )
 
     @classmethod
-    def of(cls, table: Table) -> "Sweep":
+    def of(cls, table: Table) -> Sweep:
         if not isinstance(table["sweep"], Mapping):
             raise SettingError("sweep", f"= {spell(table['sweep'])} must be a table.")
         with within("sweep"):

@@ -74,7 +74,7 @@ class WarmUp:
     jobs: list[Job]
 
     @classmethod
-    def for_jobs(cls, jobs: list[Job]) -> "WarmUp":
+    def for_jobs(cls, jobs: list[Job]) -> WarmUp:
         def kinds(job: Job) -> tuple[str, ...]:
             return tuple(job.table.get(role, {}).get("kind") for role in ("model", "learner"))
 

@@ -30,9 +30,7 @@ class Plan:
     digests: list[str]
 
     @classmethod
-    def of(
-        cls, table: Table, registry: Registry, out: Path, overrides: Mapping[str, Any]
-    ) -> "Plan":
+    def of(cls, table: Table, registry: Registry, out: Path, overrides: Mapping[str, Any]) -> Plan:
         sweep = Sweep.of(table)
         if sweep.grid:  # With flat keys, the grid is stored in the order that it has here.
             table = document.assigned(table, ("sweep", "grid"), sweep.grid)

@@ -29,7 +29,7 @@ class SweepResult:
     _trust: bool = True
 
     @classmethod
-    def read(cls, path: Path, registry: Registry, *, trust: bool) -> "SweepResult":
+    def read(cls, path: Path, registry: Registry, *, trust: bool) -> SweepResult:
         """The sweep as it is now, from its trials' own summaries."""
         summary = folder.read_summary(path)
         summaries = read_trials(path, summary.get("points", []))
@@ -38,7 +38,7 @@ class SweepResult:
     @classmethod
     def gather(
         cls, summary: Table, summaries: Table, path: Path, registry: Registry, *, trust: bool = True
-    ) -> "SweepResult":
+    ) -> SweepResult:
         points, trials = [], []
         for point in summary.get("points", []):
             own = [

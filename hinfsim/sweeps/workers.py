@@ -11,7 +11,7 @@ from typing import Any
 
 from ..support.errors import InputError
 
-Task = Callable[[Callable[[], bool]], Any]  # Its argument says whether it has been abandoned.
+type Task = Callable[[Callable[[], bool]], Any]  # Its argument says whether it has been abandoned.
 
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 

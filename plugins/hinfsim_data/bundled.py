@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from hinfsim import Array, Data, Dataset, InputError, require_memory, setting
 
-Name = Literal["digits", "patches", "diabetes", "wine", "breast_cancer", "iris", "linnerud"]
+type Name = Literal["digits", "patches", "diabetes", "wine", "breast_cancer", "iris", "linnerud"]
 
 
 @attrs.frozen(kw_only=True)

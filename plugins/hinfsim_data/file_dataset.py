@@ -22,9 +22,9 @@ from hinfsim import (
 
 from .reader import Cells, Reading, Sheet, read_sheet, read_values
 
-Choice = tuple[str | int, ...]
-Columns = Sequence[str | int]
-RowRange = tuple[int, ...]
+type Choice = tuple[str | int, ...]
+type Columns = Sequence[str | int]
+type RowRange = tuple[int, ...]
 
 
 @attrs.frozen(eq=False)
@@ -36,7 +36,7 @@ class Part:
     targets: list[Cells]
 
     @classmethod
-    def of(cls, sheet: Sheet, inputs: Columns, targets: Columns, like: Schema | None) -> "Part":
+    def of(cls, sheet: Sheet, inputs: Columns, targets: Columns, like: Schema | None) -> Part:
         if like:
             are_labels = [*like.inputs.is_label, *like.targets.is_label]
             sheet = sheet.spelt(compress([*inputs, *targets], are_labels))

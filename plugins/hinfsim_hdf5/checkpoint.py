@@ -42,7 +42,7 @@ class Checkpoint(Checkpointer):
         for name in (LATEST, PREVIOUS, LATEST):
             try:
                 image = (folder / name).read_bytes()
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 continue
             if image[:USER_BLOCK] != _seal(memoryview(image)):
                 damaged.append(name)

@@ -98,7 +98,7 @@ class Rows:
             self.write(first, block[: last - first])
 
 
-Places = dict[str, dict[str, Rows]]  # By group, and then by dataset.
+type Places = dict[str, dict[str, Rows]]  # By group, and then by dataset.
 
 
 def damage(path: object, cause: str) -> InputError:

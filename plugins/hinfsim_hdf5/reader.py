@@ -9,7 +9,7 @@ import functools
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -18,8 +18,6 @@ from hinfsim import Array, suggest
 
 from . import layout
 from .layout import Group, Part, Rows
-
-Item = TypeVar("Item")
 
 
 @attrs.frozen
@@ -69,7 +67,7 @@ class Series:
         return len(self.timeline)
 
     def __repr__(self) -> str:
-        return f"Series({', '.join(map('{}: {}'.format, self.axes, self.shape))})"
+        return f"Series({', '.join(map('{}: {}'.format, self.axes, self.shape, strict=True))})"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
@@ -105,7 +103,7 @@ class Series:
                 yield self._read(start, stop)[wanted - start]
 
 
-class _Named(Mapping[str, Item], Generic[Item]):
+class _Named[Item](Mapping[str, Item]):
     """A mapping that answers a wrong name with the right ones."""
 
     _items: Mapping[str, Item]

@@ -16,7 +16,7 @@ from .stores import FileStore, MemoryStore
 WRITE_SECONDS = 1.0  # How far a live reader may lag.
 BUFFER_ROWS = 4096
 
-Interval = int | Literal["epoch", False]
+type Interval = int | Literal["epoch", False]
 
 
 @attrs.frozen(kw_only=True)
@@ -64,7 +64,7 @@ class Trace(Observer):
     def recall(cls, folder: Path) -> TraceReader | None:
         return TraceReader.open(folder) if (folder / FILE_NAME).exists() else None
 
-    def _buffers(self, run: Run) -> "dict[str, _Buffer]":
+    def _buffers(self, run: Run) -> dict[str, _Buffer]:
         probes, buffers = run.probes(), {}
         layers = self.layers and [f"layer_{number}" for number in self.layers]
         for name, every in self.every.items():

@@ -6,7 +6,7 @@ import numpy as np
 
 from hinfsim import Array
 
-MeanLogLikelihood = Callable[[Array], float]
+type MeanLogLikelihood = Callable[[Array], float]
 
 RIDGE = 0.05**2  # Keeps the density of a constant column finite.
 WIDEST_COVARIANCE = 2048

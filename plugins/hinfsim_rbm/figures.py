@@ -31,7 +31,7 @@ def paint(result: Result) -> Iterator[Drawing]:
         yield _likelihoods(result.metrics)
 
 
-def _figure(height: float) -> "Figure":
+def _figure(height: float) -> Figure:
     from matplotlib.figure import Figure
 
     return Figure(figsize=(7.5, height), layout="constrained")

@@ -73,7 +73,9 @@ class RbmLearner(Learner):
             self.learn(run, sampler, batch, A)
             run.step += 1
             A = sampler.excite(batch)
-            errors = map(machine.squared_error, blocks(batch.U, machine), blocks(A, machine))
+            errors = map(
+                machine.squared_error, blocks(batch.U, machine), blocks(A, machine), strict=True
+            )
             losses.append(sum(errors) / batch.U.size)
             if losses[-1] <= span.loss_target:
                 break

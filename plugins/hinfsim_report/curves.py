@@ -40,7 +40,7 @@ def draw_curves(groups: Sequence[Group], view: View, *, compare: bool = False) -
                 yield from chart.panels(f"{name}-panels" if overlaid else name)
 
 
-def _charts(probe: str, groups: Sequence[Group], view: View) -> Iterator[tuple[str, "_Chart"]]:
+def _charts(probe: str, groups: Sequence[Group], view: View) -> Iterator[tuple[str, _Chart]]:
     runs = sum(len(group.statuses) for group in groups)
     stretches = min(1200, max(50, 300_000 // runs))  # So that all curves together stay small.
     read = [(group, group.curves(probe, view, stretches)) for group in groups]

@@ -5,7 +5,7 @@ import math
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -18,8 +18,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from hinfsim import Array, printable
-
-Item = TypeVar("Item")
 
 WIDTH = 7.2  # Inches: both columns of a page.
 PANELS = 12  # The most in one figure.
@@ -83,7 +81,7 @@ def _breadth(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
-def pages(name: str, items: Sequence[Item]) -> Iterator[tuple[str, Sequence[Item]]]:
+def pages[Item](name: str, items: Sequence[Item]) -> Iterator[tuple[str, Sequence[Item]]]:
     """Items in groups that fill a figure, each with that figure's name."""
     for number, start in enumerate(range(0, len(items), PANELS), 1):
         yield f"{name}-{number}" if len(items) > PANELS else name, items[start : start + PANELS]

@@ -1,5 +1,6 @@
 """The slips that a new learner's author makes are named, and never give a wrong result."""
 
+import inspect
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,7 @@ class Mine(Learner):
         ("def update(self, run): self.p = 1", "Keep what changes in run.state"),
         ("kind: str = 'mine'", "drop its annotation"),
         ("rate = setting(1.0, help='')", "needs an annotation"),
+        ("rate: flaot = setting(1.0, help='')", "annotation of Mine fails: name 'flaot' is not"),
     ],
 )
 def test_a_slip_is_named(body, message):
@@ -38,6 +40,25 @@ def test_a_slip_is_named(body, message):
         hinfsim.run(
             toy({"plugins": [str(TOYS), "mine.py"], "learner.kind": "mine", "observers": {}})
         )
+
+
+def test_a_settings_type_may_be_an_alias():
+    Path("mine.py").write_text(
+        f"type Rates = tuple[float, ...]\n{HEADER}    rates: Rates = setting((), above=0, help='')"
+    )
+    mine = {"plugins": [str(TOYS), "mine.py"], "learner.kind": "mine", "observers": {}}
+    result = hinfsim.run(toy({**mine, "learner.rates": [1, 2]}))
+    assert result.settings["learner"]["rates"] == [1.0, 2.0]
+    with pytest.raises(hinfsim.InputError, match="each item a number above 0"):
+        hinfsim.run(toy({**mine, "learner.rates": [1, -2]}))
+
+
+def test_every_public_signature_can_be_inspected():
+    public = [getattr(hinfsim, name) for name in hinfsim.__all__]
+    classes = [each for each in public if inspect.isclass(each)]
+    members = [member for cls in classes for member in vars(cls).values()]
+    signatures = {f: inspect.signature(f) for f in filter(inspect.isfunction, public + members)}
+    assert "run" in signatures[hinfsim.Learner.update].parameters
 
 
 def test_the_letters_take_a_learner_that_has_no_covariance():

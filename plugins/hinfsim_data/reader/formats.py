@@ -126,7 +126,7 @@ def _of_arrays(arrays: Mapping[str, Array], source: str, reading: Reading) -> Sh
 def _refusing_damage(source: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Each library fails on a damaged file in many ways of its own.
         raise InputError(f"{source} cannot be read as what its name says: {error}") from None

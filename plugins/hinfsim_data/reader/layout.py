@@ -6,7 +6,7 @@ import re
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import Literal
 
 import attrs
 
@@ -15,9 +15,8 @@ from hinfsim import InputError
 from .settings import Reading
 from .spelling import MISSING, folded, is_number
 
-T = TypeVar("T")
-Row = Sequence[str]
-NumberedRow = tuple[int, Row]
+type Row = Sequence[str]
+type NumberedRow = tuple[int, Row]
 
 SAMPLE_ROWS = 200
 SAMPLE_SIZE = 50_000  # In characters or cells: a few rows of a very wide table are enough.
@@ -185,7 +184,7 @@ class _Top:
         return 0 < len(self._words(row)) == len(self._above_numbers(row))
 
 
-def _first(rows: Iterable[T], size: Callable[[T], int]) -> list[T]:
+def _first[T](rows: Iterable[T], size: Callable[[T], int]) -> list[T]:
     taken, total = [], 0
     for row in islice(rows, SAMPLE_ROWS):
         taken.append(row)

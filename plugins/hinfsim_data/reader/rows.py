@@ -12,7 +12,7 @@ from .layout import Layout, Row, filled, trimmed
 from .sheet import Sheet
 from .spelling import as_floats
 
-Kinds = Mapping[int, type]  # The columns to read: float for numbers, and object for text.
+type Kinds = Mapping[int, type]  # The columns to read: float for numbers, and object for text.
 
 BLOCK_ROWS = 200
 # Equal labels then share one string, and are looked at once.

@@ -25,7 +25,7 @@ class Reading:
             raise SettingError("delimiter", 'must be one character, such as ";" or "\\t".')
         try:
             "a".encode(self.encoding)
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             problem = f'= "{self.encoding}" is not a text encoding, such as cp1252 or utf-16.'
             raise SettingError("encoding", problem) from None
 

@@ -37,7 +37,7 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def rows(self, start: int, stop: int) -> "Sheet":
+    def rows(self, start: int, stop: int) -> Sheet:
         return attrs.evolve(
             self,
             columns=[column[start:stop] for column in self.columns],
@@ -45,7 +45,7 @@ class Sheet:
             row_number=lambda row: self.row_number(start + row),
         )
 
-    def spelt(self, columns: Iterable[str | int]) -> "Sheet":
+    def spelt(self, columns: Iterable[str | int]) -> Sheet:
         """This sheet with those columns as text, in which 007 is not 7, and 1.10 is not 1.1."""
         numeric = sorted(
             {i for i in map(self.position, columns) if self.columns[i].dtype != object}
@@ -71,7 +71,7 @@ class Sheet:
             raise InputError(f"{self.source} has no column {column}. {self._why_missing(column)}")
         return found[0]
 
-    def named_like(self, schema: Schema, needed: Collection[str]) -> "Sheet":
+    def named_like(self, schema: Schema, needed: Collection[str]) -> Sheet:
         """This sheet with the `needed` columns of a run, which go by position if names are lacking.
 
         By position, it has the training table's columns, or all but the targets, or only `needed`.

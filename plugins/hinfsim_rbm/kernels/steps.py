@@ -13,7 +13,7 @@ from hinfsim.jit import kernel
 
 from .elementary import inlined, log, log1p
 
-Arrays = tuple[Array, ...]
+type Arrays = tuple[Array, ...]
 
 TINY = 1e-24  # For a curvature of 0, which comes with a gradient of 0.
 

@@ -29,7 +29,8 @@ def _bind(library: str, name: str) -> Any:
             return builder.bitcast(value, BYTE.as_pointer())
 
         status = cgutils.alloca_once_value(builder, INT32(0))
-        pointers = [*map(by_reference, signature.args[0], cgutils.unpack_tuple(builder, args[0]))]
+        values = cgutils.unpack_tuple(builder, args[0])
+        pointers = [*map(by_reference, signature.args[0], values, strict=True)]
         if library == "lapack":
             pointers.append(builder.bitcast(status, BYTE.as_pointer()))
         kind = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])

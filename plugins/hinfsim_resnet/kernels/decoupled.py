@@ -47,7 +47,7 @@ from .network import (
 from .plan import LANES, LOADING, WIDE, Course, Row, Rule, Table
 from .rows import is_scored, sample, score
 
-Scales = tuple[float, float]  # What an update multiplies Σ by: off the diagonal, and on it.
+type Scales = tuple[float, float]  # What an update multiplies Σ by: off the diagonal, and on it.
 UNSCALED = 1.0, 1.0
 
 K, ALPHA, PSI = 0, 1, 2

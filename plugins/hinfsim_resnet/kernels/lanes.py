@@ -21,8 +21,8 @@ from hinfsim.jit import kernel
 from .plan import LANES, WIDE
 
 # Names for the annotations of compiled code, which only numba can check.
-Vector = Any
-Pointer = Any
+type Vector = Any
+type Pointer = Any
 
 # Compiled code allocates nothing, so it counts no references. Python calls entries only; kernels
 # call routines, and stages are inlined into them.

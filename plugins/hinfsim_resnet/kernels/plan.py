@@ -26,8 +26,8 @@ WIDE = 4 * LANES
 # rounding, which would else make a covariance indefinite once it is nearly singular.
 LOADING = 1 + 2.0**-50
 
-Table = Array
-Row = Any  # One layer of a table.
+type Table = Array
+type Row = Any  # One layer of a table.
 
 COPIED = ["inputs", "neurons", "bias", "residual", "sigmoid", "fan_in", "triangle", "slope"]
 ROW = np.dtype(
@@ -54,7 +54,7 @@ class Course(NamedTuple):
     error_sum: Array  # In and out: the sum of each row's squared error before it is learned.
     rows_work: Array
 
-    def part(self, done: int, steps: int, scored: int) -> "Course":
+    def part(self, done: int, steps: int, scored: int) -> Course:
         """At most `steps` more steps, once `done` are taken and `scored` epochs are scored."""
         return self._replace(
             rows=self.rows[done : done + steps],
