@@ -7,9 +7,10 @@ import inspect
 import logging
 import sys
 import traceback
-import types
 from collections.abc import Iterable
 from importlib import metadata
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -159,7 +160,8 @@ def _components_in(file: Path) -> list[type]:
         raise SettingError("plugins", f"names {file}: {error.strerror}.") from None
     name = f"hinfsim_local_{hashlib.sha256(source).hexdigest()[:16]}"
     if name not in sys.modules:
-        module = sys.modules[name] = types.ModuleType(name)
+        spec = ModuleSpec(name, SourceFileLoader(name, str(file)), origin=str(file))
+        module = sys.modules[name] = module_from_spec(spec)
         module.__file__ = str(file)
         try:
             exec(compile(source, file, "exec"), vars(module))
