@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from .assembly.registry import installed
-from .assembly.scenario import Scenario
+from .assembly.scenario import ROLES, Scenario, as_table
+from .engine.components import Component
 from .engine.run import Run
 from .running.progress import Progress
 from .running.result import Result
@@ -16,7 +17,6 @@ from .storage import document, folder
 from .support.errors import InputError
 from .support.settings import Table
 from .sweeps.dispatch import Dispatcher
-from .sweeps.grid import sparse_table
 from .sweeps.plan import Plan
 from .sweeps.result import SweepResult
 
@@ -47,7 +47,7 @@ def run(
     path = None if out is None else Path(out)
     if path:
         folder.require_vacant(path)
-    classes = _classes(scenario, components)
+    classes = _classes(scenario, overrides or {}, components)
     prepared = _prepare(scenario, path, overrides or {}, classes)
     with _supervised(progress) as (signals, bar):
         if isinstance(prepared, Plan):
@@ -99,7 +99,8 @@ def check(scenario: Source, *, overrides: Mapping[str, Any] | None = None) -> Ta
 
     A sweep gets the defaults that all its points share.
     """
-    prepared = _prepare(scenario, Path("runs"), overrides or {}, _classes(scenario, ()))
+    changes = overrides or {}
+    prepared = _prepare(scenario, Path("runs"), changes, _classes(scenario, changes, ()))
     return prepared.resolved() if isinstance(prepared, Plan) else prepared.scenario.to_table()
 
 
@@ -111,9 +112,10 @@ def _prepare(
     file = document.find(source) if isinstance(source, str | Path) else None
     with document.located(file and (file if file == Path(str(source)) else file.name)):
         if isinstance(source, Scenario):
-            table = sparse_table(source)
+            table = source.to_table() | {role: as_table(getattr(source, role)) for role in ROLES}
         else:
-            table = document.read(file) if file else document.anchor(source, Path.cwd())
+            table = document.read(file) if file else document.anchor(_tables(source), Path.cwd())
+        overrides = _tables(overrides)
         table = document.overridden(table, overrides)
         registry = installed().extended(classes)
         if "sweep" in table:
@@ -121,8 +123,17 @@ def _prepare(
         return prepare(Scenario.from_table(table, registry), out)
 
 
-def _classes(source: Source, components: Iterable[type]) -> tuple[type, ...]:
-    own = [type(c) for c in source.components()] if isinstance(source, Scenario) else []
+def _tables(values: Any) -> Table:
+    return {key: as_table(value) for key, value in values.items()}
+
+
+def _classes(
+    source: Source, overrides: Mapping[str, Any], components: Iterable[type]
+) -> tuple[type, ...]:
+    given = [*overrides.values()]
+    if isinstance(source, Scenario | Mapping):
+        given += source.components() if isinstance(source, Scenario) else source.values()
+    own = [type(value) for value in given if isinstance(value, Component)]
     return tuple(cls for cls in (*components, *own) if cls not in installed().packages)
 
 

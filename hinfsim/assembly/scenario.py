@@ -10,7 +10,7 @@ from ..engine.components import Checkpointer, Component, Dataset, Learner, Model
 from ..engine.stop import Stop
 from ..storage import document
 from ..support.errors import SettingError, suggest
-from ..support.settings import Table, from_table, setting, spell, to_table, within
+from ..support.settings import Table, from_table, setting, settings_of, spell, to_table, within
 from ..version import SCENARIO_FORMAT
 from .checkpoints import restore_trained
 from .registry import Registry, installed
@@ -105,6 +105,21 @@ class Scenario:
         return [self.dataset, self.model, self.learner, *self.observers]
 
 
+def as_table(value: Any) -> Any:
+    """A dataset, model, learner or stop as its table, and anything else as it is.
+
+    Defaults are left out, since they would not suit another kind that a sweep puts there.
+    """
+    if not isinstance(value, Dataset | Model | Learner | Stop):
+        return value
+    table = to_table(value)
+    for field in settings_of(type(value)):
+        given = getattr(value, field.name)
+        if type(given) is type(field.default) and given == field.default:
+            table.pop(field.name, None)
+    return table if isinstance(value, Stop) else {"kind": value.kind, **table}
+
+
 def with_plugins(registry: Registry, table: Table) -> Registry:
     """The registry, with the components of the scenario's own Python files. This runs them."""
     files = table.get("plugins", [])
@@ -141,6 +156,8 @@ def _table_at(table: Table, key: str, default: Table | None = None) -> Table:
     value = table.get(key, default)
     if value is None:
         raise SettingError(key, f"is missing; a scenario needs a [{key}] table.")
+    if attrs.has(type(value)):
+        raise SettingError(key, f"is a {type(value).__name__} object, and here it must be a table.")
     if not isinstance(value, Mapping):
         hint = f' Did you mean {key}.kind = "{value}"?' if key in ROLES else ""
         raise SettingError(key, f"= {spell(value)} is not allowed; it must be a table.{hint}")

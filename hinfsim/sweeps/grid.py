@@ -9,10 +9,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..assembly.scenario import ROLES, Scenario
+from ..assembly.scenario import ROLES
 from ..storage import document
 from ..support.errors import SettingError
-from ..support.settings import Table, from_table, setting, settings_of, spell, within
+from ..support.settings import Table, from_table, setting, spell, within
 
 MAX_POINTS = 10_000
 MAX_TRIALS = 100_000
@@ -84,18 +84,6 @@ class Sweep:
             slug = re.sub(r"[^A-Za-z0-9.]+", "-", "-".join(words))[:60].strip("-.")
             folder = f"{number:0{len(str(len(variants)))}}-{slug or 'trials'}"
             yield Point(folder, case, values, point)
-
-
-def sparse_table(scenario: Scenario) -> Table:
-    """A scenario's table without its defaults, which would not suit another kind of a sweep."""
-    table = scenario.to_table()
-    for role in ROLES:
-        component = getattr(scenario, role)
-        for field in settings_of(type(component)):
-            value = getattr(component, field.name)
-            if type(value) is type(field.default) and value == field.default:
-                table[role].pop(field.name, None)
-    return table
 
 
 def _changed(table: Any, changes: Mapping[str, Any]) -> Table:

@@ -12,6 +12,7 @@ import hinfsim
 from hinfsim.storage import document
 from hinfsim.support.settings import settings_of
 from tests.support import assert_same_run, cli, toy, toy_file
+from tests.toys import Line, Noisy, Plane
 
 shares_a_folder = settings(
     suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200
@@ -215,3 +216,20 @@ def test_any_edit_of_a_scenario_is_taken_or_refused_cleanly(start, length, inser
     text = Path(toy_file()).read_bytes()
     Path("edited.toml").write_bytes(text[:start] + insert + text[start + length :])
     assert cli("check", "edited.toml").exit_code in (0, 2)
+
+
+def test_an_object_may_stand_for_its_table():
+    objects = {
+        "dataset": Plane(),
+        "model": Line(),
+        "learner": Noisy(),
+        "stop": hinfsim.Stop(epochs=3),
+    }
+    expected = hinfsim.run(toy({"learner.rate": 0.02, "stop.epochs": 3})).weights
+    in_a_dict = hinfsim.run(objects, overrides={"learner.rate": 0.02})
+    in_overrides = hinfsim.run(
+        "letters", overrides=objects | {"learner": Noisy(rate=0.02), "observers": {}}
+    )
+    assert list(in_a_dict.weights) == list(in_overrides.weights) == list(expected)
+    with pytest.raises(hinfsim.InputError, match="is a Noisy object, and here it must be a table"):
+        hinfsim.check(objects, overrides={"sweep.grid": {"learner": [Noisy()]}})
