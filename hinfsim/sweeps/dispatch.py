@@ -19,6 +19,7 @@ from ..storage.files import claimed, replacing
 from ..support.settings import Table
 from .grid import Sweep
 from .jobs import STOP_FILE, Job, WarmUp
+from .parcel import pack
 from .plan import Plan
 from .result import SweepResult, read_trials, trial_folders
 from .workers import ClusterWorkers, LocalWorkers, Workers
@@ -42,12 +43,14 @@ class Dispatcher:
         return installed().extended(self.classes)
 
     def begin(self, plan: Plan, path: Path) -> SweepResult:
+        parcel = pack(self.classes)
         with contextlib.closing(self._hire(plan)) as workers, claimed(path):
             folder.require_vacant(path)
             folder.write_scenario(path, plan.resolved())
-            return self._complete(_Ledger(plan, path, self.registry, 0.0), workers)
+            return self._complete(_Ledger(plan, path, self.registry, 0.0), workers, parcel)
 
     def resume(self, path: Path, overrides: Mapping[str, Any]) -> SweepResult:
+        parcel = pack(self.classes)
         with claimed(path):
             summary, file = folder.read_summary(path), path / "scenario.toml"
             text, points = file.read_text("utf-8", "replace"), summary.get("points", [])
@@ -62,7 +65,7 @@ class Dispatcher:
             with contextlib.closing(self._hire(plan)) as workers:
                 folder.write_scenario(path, plan.table)
                 ledger = _Ledger(plan, path, self.registry, summary["seconds"])
-                return self._complete(ledger, workers)
+                return self._complete(ledger, workers, parcel)
 
     def _hire(self, plan: Plan) -> Workers:
         if self.scheduler:
@@ -71,8 +74,8 @@ class Dispatcher:
         cores = os.process_cpu_count() or 1
         return LocalWorkers(self.workers or max(1, cores // threads), threads)
 
-    def _complete(self, ledger: _Ledger, workers: Workers) -> SweepResult:
-        jobs = list(ledger.unfinished(self.classes))
+    def _complete(self, ledger: _Ledger, workers: Workers, parcel: bytes) -> SweepResult:
+        jobs = list(ledger.unfinished(parcel))
         remaining = len(jobs)
 
         def tick() -> None:
@@ -140,14 +143,14 @@ class _Ledger:
         self.published = time.perf_counter()
         self.started = self.published - earlier_seconds
 
-    def unfinished(self, classes: tuple[type, ...]) -> Iterator[Job]:
+    def unfinished(self, parcel: bytes) -> Iterator[Job]:
         # Trials run the folder's copy of a plugin file, so that later edits cannot mix in.
         stored = document.read(self.path / "scenario.toml")
         tables = (point.table for point in Sweep.of(stored).points(stored))
         for point, table, scenario in zip(self.points, tables, self.plan.scenarios, strict=True):
             for seed, name in trial_folders(point).items():
                 if name not in self.trials or not has_ended(self.trials[name], scenario):
-                    yield Job(self.path.absolute(), name, {**table, "seed": seed}, classes)
+                    yield Job(self.path.absolute(), name, {**table, "seed": seed}, parcel)
 
     def publish(self, status: str) -> SweepResult:
         seconds = time.perf_counter() - self.started

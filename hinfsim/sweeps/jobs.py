@@ -1,13 +1,14 @@
 """What a sweep sends to its workers."""
 
 import contextlib
+import pickle
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 import attrs
 
-from ..assembly.registry import installed
+from ..assembly.registry import Registry, installed
 from ..assembly.scenario import Scenario
 from ..assembly.start import start
 from ..engine.components import Span
@@ -29,11 +30,14 @@ class Job:
     sweep: Path
     name: str
     table: Table
-    classes: tuple[type, ...]
+    parcel: bytes  # Unpacked by the trial, so that a failure is not taken for its worker's death.
 
     @property
     def path(self) -> Path:
         return self.sweep / self.name
+
+    def registry(self) -> Registry:
+        return installed().extended(pickle.loads(self.parcel))
 
     def __call__(self, abandoned: Callable[[], bool]) -> Table | None:
         """Start or resume the trial, and return its summary. An error is part of the summary."""
@@ -44,7 +48,7 @@ class Job:
             return self.fail(f"The worker cannot see {self.sweep}; it needs a shared file system.")
         try:
             error_file.unlink(missing_ok=True)
-            registry = installed().extended(self.classes)
+            registry = self.registry()
             runner = Runner(registry, lambda: stop_file.exists() or abandoned())
             if folder.holds_run(self.path):
                 moved = {".".join(key): value for key, value in movable(self.table).items()}
@@ -83,6 +87,6 @@ class WarmUp:
     def __call__(self, abandoned: Callable[[], bool]) -> None:
         for job in self.jobs:
             with contextlib.suppress(Exception):  # The trial will report it.
-                run = start(Scenario.from_table(job.table, installed().extended(job.classes)))
+                run = start(Scenario.from_table(job.table, job.registry()))
                 with numerics(run.scenario.threads):
                     run.take(Span(1, wants_losses=True))

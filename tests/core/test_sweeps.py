@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -199,3 +200,41 @@ def test_a_sweep_on_a_cluster_survives_a_killed_worker(unbroken):
                 doomed.kill()
                 assert sweep.wait(120) == 0, sweep.stderr.read()
     assert_same_sweep(unbroken, "out")
+
+
+SCRIPT = """
+import threading, attrs, hinfsim
+type Rate = float
+
+@attrs.frozen(kw_only=True)
+class Mine(hinfsim.Learner):
+    rate: Rate = hinfsim.setting(0.5, help="")
+    def update(self, run): run.weights[:] = self.rate * bool(HELD)
+
+class Mute:
+    def __reduce__(self): return int, ("unreadable",)
+HELD = {held}
+
+overrides = {{"learner": Mine(), "sweep.grid": {{"learner.rate": [1, 2]}}}}
+hinfsim.run("toy.toml", "out", overrides=overrides, workers=1)
+"""
+
+
+def sweep_from_a_script(held):
+    toy_file({"observers": {}})
+    Path("script.py").write_text(SCRIPT.format(held=held))
+    return subprocess.run([sys.executable, "script.py"], capture_output=True, text=True).stderr
+
+
+def test_a_scripts_own_learner_reaches_the_workers():
+    assert sweep_from_a_script("True") == ""
+    assert [set(trial.weights) for trial in hinfsim.load("out")] == [{1.0}, {2.0}]
+
+
+def test_a_learner_that_cannot_be_sent_is_refused_at_once():
+    assert "Mine cannot be sent to the workers" in sweep_from_a_script("threading.Lock()")
+    assert not Path("out").exists()
+
+
+def test_a_learner_that_cannot_be_received_fails_for_that_reason():
+    assert "failed: ValueError: invalid literal" in sweep_from_a_script("Mute()")
