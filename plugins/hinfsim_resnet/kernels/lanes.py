@@ -193,6 +193,29 @@ def prefetch(_: Any, p: Any) -> Any:
     return types.none(p), emit
 
 
+@intrinsic
+def transpose_square(
+    _: Any, source: Any, source_stride: Any, target: Any, target_stride: Any
+) -> Any:
+    """Copy LANES rows of LANES doubles into as many columns. The strides are between rows."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        def row(start: Any, stride: Any, i: int) -> Any:
+            address = builder.gep(start, [builder.mul(stride, INT64(i))])
+            return builder.bitcast(address, ir.VectorType(DOUBLE, LANES).as_pointer())
+
+        half, indices = LANES // 2, ir.VectorType(INT32, LANES)
+        riffles = [indices([k // 2 + k % 2 * LANES + i for k in range(LANES)]) for i in (0, half)]
+        rows = [builder.load(row(*args[:2], i), align=8) for i in range(LANES)]
+        for _ in range(half.bit_length()):  # log₂ LANES perfect shuffles make a transpose.
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(a, b, riffle) for a, b in pairs for riffle in riffles]
+        for i, vector in enumerate(rows):
+            builder.store(vector, row(*args[2:], i), align=8)
+
+    return types.none(source, types.int64, target, types.int64), emit
+
+
 # Arithmetic
 
 

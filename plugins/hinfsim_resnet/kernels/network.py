@@ -13,11 +13,13 @@ from .lanes import (
     larger,
     load_first,
     power_of_two,
+    prefetch,
     root,
     routine,
     scalars,
     stage,
     total,
+    transpose_square,
 )
 from .plan import LANES, Row, Table
 
@@ -44,18 +46,27 @@ def sigmoid(s: Vector, slope: float) -> Vector:
     return (even - odd) / fma(power_of_two(shifted), even + odd, even - odd)
 
 
-@stage
-def move_weights(layer: Row, weights: Pointer, work: Pointer, inwards: bool) -> None:
-    """Transpose a group at a time, so that each cache line of a wide layer is visited once."""
-    W, w = scalars(work + layer.W), weights + layer.weights
-    m, stride = layer.fan_in, layer.w_length * LANES
-    for first in range(0, layer.neurons, LANES):
-        for j in range(m):
-            for i in range(first, min(first + LANES, layer.neurons)):
-                if inwards:
-                    W[j * stride + i] = w[i * m + j]
-                else:
-                    w[i * m + j] = W[j * stride + i]
+@routine
+def transpose(
+    source: Pointer,
+    source_stride: int,
+    rows: int,
+    columns: int,
+    target: Pointer,
+    target_stride: int,
+) -> None:
+    """target[j, i] = source[i, j], a square at a time, so that each cache line is visited once."""
+    for top in range(0, rows, LANES):
+        for left in range(0, columns, LANES):
+            a, b = source + top * source_stride + left, target + left * target_stride + top
+            if min(rows - top, columns - left) >= LANES:
+                for i in range(LANES):  # The next band of rows, which may be in main memory.
+                    prefetch(lanes(source + (top + LANES) * source_stride) + left + i)
+                transpose_square(a, source_stride, b, target_stride)
+            else:
+                for i in range(min(LANES, rows - top)):
+                    for j in range(min(LANES, columns - left)):
+                        b[j * target_stride + i] = a[i * source_stride + j]
 
 
 @routine
@@ -65,13 +76,15 @@ def pack_weights(layers: Table, weights: Pointer, work: Pointer) -> None:
         work[i] = 0.0
     for layer in layers:
         work[layer.z_in - 1] = 1.0
-        move_weights(layer, weights, work, True)
+        W, m = scalars(work + layer.W), layer.fan_in
+        transpose(weights + layer.weights, m, layer.neurons, m, W, layer.w_length * LANES)
 
 
 @routine
 def unpack_weights(layers: Table, weights: Pointer, work: Pointer) -> None:
     for layer in layers:
-        move_weights(layer, weights, work, False)
+        W, m = scalars(work + layer.W), layer.fan_in
+        transpose(W, layer.w_length * LANES, m, layer.neurons, weights + layer.weights, m)
 
 
 @stage

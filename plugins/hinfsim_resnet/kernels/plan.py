@@ -134,9 +134,11 @@ def plan(layers: Sequence[Layer]) -> Plan:
 
 def read_only(array: Array) -> Array:
     """An input as kernels take it. Each other kind of array would be compiled for again."""
-    view = np.ascontiguousarray(array, dtype=float).view()
-    view.setflags(write=False)
-    return view
+    array = np.ascontiguousarray(array, dtype=float)
+    if array.flags.writeable:
+        array = array.view()
+        array.setflags(write=False)
+    return array
 
 
 def _starts(first: int, lengths: Array) -> Array:

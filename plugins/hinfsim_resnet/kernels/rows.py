@@ -1,5 +1,7 @@
 """Predictions and the loss for many rows. Here the lanes hold rows, and the weights stay flat."""
 
+import numpy as np
+
 from hinfsim import Array
 
 from .lanes import (
@@ -15,20 +17,17 @@ from .lanes import (
     total,
     wide,
 )
-from .network import sigmoid
-from .plan import LANES, WIDE, Course, Row, Table
+from .network import sigmoid, transpose
+from .plan import WIDE, Course, Row, Table
 
 
 @routine
-def transpose(rows: Pointer, count: int, columns: int, z: Pointer) -> None:
+def into_lanes(rows: Pointer, count: int, columns: int, z: Pointer) -> None:
     """Put up to WIDE rows into the lanes of z."""
     if count < WIDE:
         for j in range(columns):
             z[j] = 0.0
-    for first in range(0, columns, LANES):  # A cache line of each row at a time.
-        for row in range(count):
-            for j in range(first, min(first + LANES, columns)):
-                scalars(z)[j * WIDE + row] = rows[row * columns + j]
+    transpose(rows, columns, count, columns, scalars(z), np.int64(WIDE))
 
 
 @stage
@@ -56,7 +55,7 @@ def propagate(
     """The outputs for up to WIDE rows, in one half of the workspace; and its other half."""
     x = aligned(wide(work))
     z = x + len(work) // (2 * WIDE)
-    transpose(X, count, layers[0].inputs, x)
+    into_lanes(X, count, layers[0].inputs, x)
     for layer in layers:
         apply_layer(layer, weights + layer.weights, x, z)
         x, z = z, x
@@ -69,9 +68,7 @@ def predict(layers: Table, weights: Array, X: Array, Y: Array, work: Array) -> N
     for first in range(0, len(X), WIDE):
         count, y = min(WIDE, len(X) - first), scalars(Y) + first * outputs
         z, _ = propagate(layers, scalars(weights), scalars(X) + first * inputs, count, work)
-        for row in range(count):
-            for o in range(outputs):
-                y[row * outputs + o] = scalars(z)[o * WIDE + row]
+        transpose(scalars(z), np.int64(WIDE), outputs, count, y, outputs)
 
 
 @routine
@@ -80,7 +77,7 @@ def squared_error(layers: Table, weights: Pointer, X: Array, Y: Array, work: Arr
     for first in range(0, len(X), WIDE):
         count = min(WIDE, len(X) - first)
         z, y = propagate(layers, weights, scalars(X) + first * inputs, count, work)
-        transpose(scalars(Y) + first * outputs, count, outputs, y)
+        into_lanes(scalars(Y) + first * outputs, count, outputs, y)
         squares = filled(z, 0.0)
         for o in range(outputs):
             squares = fma(y[o] - z[o], y[o] - z[o], squares)
