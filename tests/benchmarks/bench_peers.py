@@ -21,7 +21,7 @@ import tempfile
 import time
 from pathlib import Path
 
-TARGET, SLOPE, MOST_STEPS = 0.05, 2.5, 3000
+TARGET, SLOPE, MOST_STEPS, SEEDS = 0.05, 2.5, 3000, 20
 OBJECTIVES = ["squares", "entropy"]
 
 
@@ -219,8 +219,8 @@ DAMPING = grid(starting_value=[1e-4, 1e-3, 1e-1], dec_factor=[0.1, 0.3], inc_fac
 
 # A peer's function, its settings to try, and its seeds for tuning and for timing.
 PEERS = {
-    "Rprop, JAX": (functools.partial(in_jax, "rprop"), RPROP, 5, 20),
-    "Adam, JAX": (functools.partial(in_jax, "adam"), ADAM, 5, 20),
+    "Rprop, JAX": (functools.partial(in_jax, "rprop"), RPROP, 5, SEEDS),
+    "Adam, JAX": (functools.partial(in_jax, "adam"), ADAM, 5, SEEDS),
     "Adam, PyTorch": (torch_adam, None, 0, 5),  # It takes the settings tuned just above.
     "torch-levenberg-marquardt": (levenberg_marquardt, DAMPING, 1, 5),
 }
@@ -234,19 +234,26 @@ def tuned(peer, candidates, depth, seeds):
     return min(choices, key=lambda c: statistics.median(peer(given, *c)() for given in problems))
 
 
-def warm(set_up, seeds, repeats):
-    """Trials that converged, and the medians of epochs and of seconds. A miss counts as endless."""
-    counts, seconds = [], []
-    for seed in range(seeds):
-        best = math.inf
-        for _ in range(repeats):
-            train, started = set_up(seed), time.process_time()
-            count = train()
-            best = min(best, time.process_time() - started)
-        counts.append(count)
-        seconds.append(best if count < math.inf else math.inf)
-    converged = f"{sum(map(math.isfinite, counts))} of {seeds}"
-    return converged, statistics.median(counts), statistics.median(seconds)
+def warm(contestants):
+    """For each: trials that converged, and the medians of epochs and seconds. A miss is endless.
+
+    They take turns on each seed, so that all meet the same machine.
+    """
+    results = {name: [] for name in contestants}
+    for seed in range(SEEDS):
+        for name, (set_up, seeds, repeats) in contestants.items():
+            if seed < seeds:
+                results[name].append(min(timed(set_up(seed)) for _ in range(repeats)))
+    for name, trials in results.items():
+        seconds, counts = zip(*trials, strict=True)
+        converged = f"{sum(map(math.isfinite, counts))} of {len(counts)}"
+        yield name, converged, statistics.median(counts), statistics.median(seconds)
+
+
+def timed(train):
+    started = time.process_time()
+    count = train()
+    return time.process_time() - started if count < math.inf else math.inf, count
 
 
 def cold(function, *arguments, empty_cache=False):
@@ -260,24 +267,29 @@ def cold(function, *arguments, empty_cache=False):
 
 
 def race(depth, first_ever):
-    ours = warm(functools.partial(learning_alone, depth), 20, 5)
-
-    def row(name, figures, start, settings=""):
-        converged, epochs, seconds = figures
-        cells = depth, name, converged, f"{epochs:g}", f"{1000 * seconds:.2f}"
-        print("|", " | ".join(map(str, (*cells, f"{seconds / ours[2]:.1f}", start, settings))), "|")
-
-    row("auto-ehf, learning alone", ours, "")
-    start = f"{cold(whole_run, depth, 0)} (first ever: {first_ever})"
-    row("auto-ehf, all of `hinfsim.run`", warm(functools.partial(whole_run, depth), 20, 5), start)
-    problems = [problem(depth, seed) for seed in range(20)]
+    alone, whole = "auto-ehf, learning alone", "auto-ehf, all of `hinfsim.run`"
+    contestants = {
+        alone: (functools.partial(learning_alone, depth), SEEDS, 5),
+        whole: (functools.partial(whole_run, depth), SEEDS, 5),
+    }
+    notes = {
+        alone: ("", ""),
+        whole: (f"{cold(whole_run, depth, 0)} (first ever: {first_ever})", ""),
+    }
+    problems = [problem(depth, seed) for seed in range(SEEDS)]
     for name, (peer, candidates, tuning_seeds, seeds) in PEERS.items():
         if candidates:
             choice = tuned(peer, candidates, depth, tuning_seeds)
         set_up = functools.partial(trial, peer, problems, choice)
-        figures = warm(set_up, seeds, 5 if "JAX" in name else 1)
+        contestants[name] = set_up, seeds, 5 if "JAX" in name else 1
         settings = ", ".join([choice[0], *(f"{key} {value}" for key, value in choice[1].items())])
-        row(name, figures, cold(peer, problems[0], *choice), settings)
+        notes[name] = cold(peer, problems[0], *choice), settings
+    rows = list(warm(contestants))
+    for name, converged, epochs, seconds in rows:
+        times = f"{1000 * seconds:.2f}", f"{seconds / rows[0][-1]:.1f}"
+        print(
+            f"| {depth} |", " | ".join([name, converged, f"{epochs:g}", *times, *notes[name]]), "|"
+        )
 
 
 def trial(peer, problems, choice, seed):
