@@ -96,21 +96,14 @@ def sweep(
 
 
 @routine
-def guard(sigma: Pointer, m: int, max_variance: float, p: Pointer) -> int:
-    """Halve each variance above the limit, by Σ -= Σ[:,j] Σ[j,:] / (2 Σ[j,j]). Counts them."""
-    actions = 0
-    for j in range(m):
-        variance = sigma[j * (j + 3) // 2]
-        if count_above(variance, max_variance):
-            actions += count_above(variance, max_variance)
-            k = if_above(variance, max_variance, 0.5 / variance, 0.0)
+def next_excess(sigma: Pointer, first: int, m: int, max_variance: float, p: Pointer) -> int:
+    """The first j from `first` on whose variance is above the limit, with p = Σ[:,j]; or else m."""
+    for j in range(first, m):
+        if count_above(sigma[j * (j + 3) // 2], max_variance):
             for i in range(m):
                 p[i] = sigma[max(i, j) * (max(i, j) + 1) // 2 + min(i, j)]
-            for a in range(m):
-                row = sigma + a * (a + 1) // 2
-                for b in range(a + 1):
-                    row[b] = fma(-k * p[a], p[b], row[b])
-    return actions
+            return j
+    return m
 
 
 @stage
@@ -121,10 +114,14 @@ def project(layers: Table, scales: Scales, max_variance: float, work: Pointer) -
         m, x = layer.fan_in, input_of(layer, work)
         for group in range(layer.groups):
             block, psi, p, sigma = parts_of(layer, group, work)
-            k, scale, limit = block[K], scales, max_variance
-            while count_above(sweep(sigma, m, k, p, scale, x, psi), limit):
-                actions += guard(sigma, m, limit, p)
-                k, scale, limit = filled(work, 0.0), UNSCALED, np.inf  # Again, for psi alone.
+            k, scale, first = block[K], scales, ZERO
+            while count_above(sweep(sigma, m, k, p, scale, x, psi), max_variance):
+                # The guard halves each such variance once, by Σ -= Σ[:,j] Σ[j,:] / (2 Σ[j,j]).
+                j = next_excess(sigma, first, m, max_variance, p)
+                if j == m:
+                    break
+                actions += count_above(p[j], max_variance)
+                k, scale, first = if_above(p[j], max_variance, 0.5 / p[j], 0.0), UNSCALED, j + 1
             alpha = filled(work, 0.0)
             for j in range(m):
                 alpha = fma(psi[j], x[j], alpha)
