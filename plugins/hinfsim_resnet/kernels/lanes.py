@@ -30,7 +30,7 @@ entry = kernel(_nrt=False, no_cfunc_wrapper=True)
 routine = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 stage = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
 
-# A counter that starts at a literal 0 would have the stages it is passed to compiled twice.
+# Not a literal, because numba compiles a callee again for each literal that it is passed.
 ZERO = cast(int, np.int64(0))
 
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
@@ -206,12 +206,12 @@ def transpose_square(
 
         half, indices = LANES // 2, ir.VectorType(INT32, LANES)
         riffles = [indices([k // 2 + k % 2 * LANES + i for k in range(LANES)]) for i in (0, half)]
-        rows = [builder.load(row(*args[:2], i), align=8) for i in range(LANES)]
+        rows = [builder.load(row(args[0], args[1], i), align=8) for i in range(LANES)]
         for _ in range(half.bit_length()):  # log₂ LANES perfect shuffles make a transpose.
             pairs = zip(rows[:half], rows[half:], strict=True)
             rows = [builder.shuffle_vector(a, b, riffle) for a, b in pairs for riffle in riffles]
         for i, vector in enumerate(rows):
-            builder.store(vector, row(*args[2:], i), align=8)
+            builder.store(vector, row(args[2], args[3], i), align=8)
 
     return types.none(source, types.int64, target, types.int64), emit
 

@@ -1,10 +1,9 @@
 """Predictions and the loss for many rows. Here the lanes hold rows, and the weights stay flat."""
 
-import numpy as np
-
 from hinfsim import Array
 
 from .lanes import (
+    ZERO,
     Pointer,
     aligned,
     entry,
@@ -27,7 +26,7 @@ def into_lanes(rows: Pointer, count: int, columns: int, z: Pointer) -> None:
     if count < WIDE:
         for j in range(columns):
             z[j] = 0.0
-    transpose(rows, columns, count, columns, scalars(z), np.int64(WIDE))
+    transpose(rows, columns, count, columns, scalars(z), ZERO + WIDE)
 
 
 @stage
@@ -68,7 +67,7 @@ def predict(layers: Table, weights: Array, X: Array, Y: Array, work: Array) -> N
     for first in range(0, len(X), WIDE):
         count, y = min(WIDE, len(X) - first), scalars(Y) + first * outputs
         z, _ = propagate(layers, scalars(weights), scalars(X) + first * inputs, count, work)
-        transpose(scalars(z), np.int64(WIDE), outputs, count, y, outputs)
+        transpose(scalars(z), ZERO + WIDE, outputs, count, y, outputs)
 
 
 @routine
