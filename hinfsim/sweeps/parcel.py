@@ -4,22 +4,21 @@ import io
 import pickle
 from typing import Any, TypeAliasType
 
-import cloudpickle
-
 from ..support.errors import InputError
 
 
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        # cloudpickle sends a `type` alias by its name, which a worker's __main__ does not have.
-        if isinstance(value, TypeAliasType) and value.__module__ == "__main__":
-            return TypeAliasType, (value.__name__, value.__value__)
-        return super().reducer_override(value)
-
-
 def pack(classes: tuple[type, ...]) -> bytes:
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            # cloudpickle sends a `type` alias by its name, which a worker's __main__ does not have.
+            if isinstance(value, TypeAliasType) and value.__module__ == "__main__":
+                return TypeAliasType, (value.__name__, value.__value__)
+            return super().reducer_override(value)
+
     try:
-        _Pickler(parcel := io.BytesIO()).dump(classes)
+        Pickler(parcel := io.BytesIO()).dump(classes)
     except (pickle.PicklingError, TypeError, NameError) as error:
         names = ", ".join(cls.__name__ for cls in classes)
         raise InputError(
