@@ -131,8 +131,10 @@ def _classes(
     source: Source, overrides: Mapping[str, Any], components: Iterable[type]
 ) -> tuple[type, ...]:
     given = [*overrides.values()]
-    if isinstance(source, Scenario | Mapping):
-        given += source.components() if isinstance(source, Scenario) else source.values()
+    if isinstance(source, Scenario):
+        given += source.components()
+    elif isinstance(source, Mapping):
+        given += source.values()
     own = [type(value) for value in given if isinstance(value, Component)]
     return tuple(cls for cls in (*components, *own) if cls not in installed().packages)
 
